@@ -1,0 +1,1 @@
+"""Pretrained weights: `<system>/<architecture>[.<tag>]/` holds a card and an orbax checkpoint."""

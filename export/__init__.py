@@ -1,0 +1,1 @@
+"""A model as the step of another simulator."""

@@ -1,0 +1,34 @@
+"""Writing a file or a folder whole, or not at all."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from sympzoo.models.errors import SympzooError
+
+
+def require_free(path: str | os.PathLike[str], *, overwrite: bool) -> Path:
+    """The path, provided that it can be written without losing anything unasked."""
+    path = Path(path)
+    if os.path.lexists(path) and not overwrite:
+        raise SympzooError(f"{path} already exists. Replace it with overwrite=True or --overwrite.")
+    if not path.parent.is_dir():
+        raise SympzooError(f"There is no folder {path.parent} to write {path.name} in.")
+    return path
+
+
+@contextlib.contextmanager
+def staged(path: str | os.PathLike[str], *, overwrite: bool) -> Iterator[Path]:
+    """Yield a hidden path to write, which takes the place of `path` if the block succeeds.
+
+    It replaces a file in one step. It does not replace a folder.
+    """
+    path = require_free(path, overwrite=overwrite)
+    if path.is_dir():
+        raise SympzooError(f"{path} is a folder.")
+    with tempfile.TemporaryDirectory(prefix=".sympzoo-", dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        yield draft
+        draft.replace(require_free(path, overwrite=overwrite))

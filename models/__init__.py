@@ -1,0 +1,5 @@
+"""The models, and what they share: cards, scaling, limits, integrators and the rollout."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

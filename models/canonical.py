@@ -1,0 +1,25 @@
+"""The canonical structure J = [[0, I], [−I, 0]] on states x = (q, p)."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def canonical_matrix(dim: int) -> np.ndarray:
+    return np.kron([[0.0, 1.0], [-1.0, 0.0]], np.eye(dim // 2))
+
+
+def turn(vectors: jax.Array) -> jax.Array:
+    """J v, along the last axis."""
+    n = vectors.shape[-1] // 2
+    return jnp.concatenate([vectors[..., n:], -vectors[..., :n]], axis=-1)
+
+
+def canonical_scale(spread: np.ndarray, angles: tuple[int, ...] = ()) -> np.ndarray:
+    """The scales nearest to `spread` that give each qᵢ·pᵢ one factor, and leave angles alone."""
+    q, p = np.split(np.log(spread), 2)
+    index = list(angles)
+    action = np.mean(p[index]) if angles else np.mean(q + p)
+    q = (action + q - p) / 2
+    q[index] = 0.0
+    return np.exp(np.concatenate([q, action - q]))

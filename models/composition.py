@@ -1,0 +1,96 @@
+"""One model after another."""
+
+from typing import Self
+
+import msgspec
+from flax import nnx
+
+from sympzoo.models.card import Card, Interval, Limits
+from sympzoo.models.config import Config
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.model import Model
+from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.scaling import Scalar, State
+from sympzoo.models.weights import Draw
+
+
+class Composition(Model):
+    """A step of `first`, then a step of `second`, each in its own units."""
+
+    def __init__(self, first: Model, second: Model) -> None:
+        if (first.dim, first.dtype) != (second.dim, second.dtype):
+            raise SympzooError(
+                f"Cannot compose a model of {first.dim} {first.dtype} states "
+                f"with one of {second.dim} {second.dtype} states."
+            )
+        if any(part.uses_time or part.input_count or part.functions for part in (first, second)):
+            raise SympzooError("Cannot compose models that take time, inputs or Python functions.")
+        super().__init__(Config(dim=first.dim), draw=Draw(dtype=first.dtype))
+        self.first, self.second = nnx.clone(first), nnx.clone(second)
+
+    @property
+    def card(self) -> Card:
+        return msgspec.structs.replace(super().card, parts=(self.first.card, self.second.card))
+
+    @property
+    def symplectic(self) -> bool:
+        return self.first.symplectic and self.second.symplectic
+
+    @property
+    def linear(self) -> bool:
+        return self.first.linear and self.second.linear
+
+    def step(self, z: State, h: Scalar, drive: Drive) -> State:
+        return self.second.advance(self.first.advance(z, h, drive), h, drive)
+
+    def step_back(self, z: State, h: Scalar, drive: Drive) -> State:
+        return self.first.retreat(self.second.retreat(z, h, drive), h, drive)
+
+    def check_data(self, pairs: Pair) -> None:
+        if self.symplectic:
+            self.first.check_data(pairs)
+
+    def rescaled(self, pairs: Pair) -> Self:
+        copy = nnx.clone(self)
+        copy.first, copy.second = self.first.rescaled(pairs), self.second.rescaled(pairs)
+        return copy
+
+    def redrawn(self, seed: int) -> Self:
+        copy = nnx.clone(self)
+        copy.first, copy.second = self.first.redrawn(2 * seed), self.second.redrawn(2 * seed + 1)
+        return copy
+
+
+def compose(first: Model, second: Model) -> Composition:
+    """The model `second(first(x, dt), dt)`, valid where both are.
+
+    Each part takes the whole step, so models of H₁ and H₂ compose to a splitting of H₁ + H₂.
+    """
+    model = Composition(first, second)
+    return model.with_card(
+        architecture="composition",
+        state_names=first.card.state_names,
+        dt=min(filter(None, (first.card.dt, second.card.dt)), default=None),
+        limits=_within_both(first.card.limits, second.card.limits, first.dim),
+    )
+
+
+def _within_both(a: Limits | None, b: Limits | None, dim: int) -> Limits | None:
+    if a is None or b is None:
+        return a or b
+    boxes = ((states * dim)[:dim] or (None,) * dim for states in (a.states, b.states))
+    return Limits(
+        dt=_overlap(a.dt, b.dt),
+        dt_tolerance=max(a.dt_tolerance, b.dt_tolerance),
+        states=tuple(map(_overlap, *boxes)),
+        ellipsoids=a.ellipsoids + b.ellipsoids,
+    )
+
+
+def _overlap(a: Interval | None, b: Interval | None) -> Interval | None:
+    if a is None or b is None:
+        return a or b
+    low, high = max(a[0], b[0]), min(a[1], b[1])
+    if low > high:
+        raise SympzooError(f"The two models are valid nowhere together: {a} and {b} do not meet.")
+    return low, high

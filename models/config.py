@@ -1,0 +1,46 @@
+"""The options of an architecture, as data that is checked once for Python, cards and commands."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import msgspec
+import numpy as np
+
+from sympzoo.models.card import Record
+from sympzoo.models.errors import SympzooError, unknown
+
+MAX_DIM = 2048
+MAX_LAYERS = 8192
+MAX_WIDTH = 4096
+
+Dim = Annotated[int, msgspec.Meta(ge=1, le=MAX_DIM)]
+Layers = Annotated[int, msgspec.Meta(ge=1, le=MAX_LAYERS)]
+Width = Annotated[int, msgspec.Meta(ge=1, le=MAX_WIDTH)]
+
+GIVEN = "given"
+"""Stands in the options for a term that the user passed as a Python function."""
+
+
+class Config(Record, frozen=True, kw_only=True):
+    """The base of every architecture's options. `dim` is the length of the state."""
+
+    dim: Dim
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> Self:
+        """Check names, types and ranges. Arrays become tuples, and numbers may come as text."""
+        for name in options:
+            if name not in cls.__struct_fields__:
+                raise unknown("option", name, cls.__struct_fields__)
+        try:
+            plain = msgspec.to_builtins(dict(options), enc_hook=_as_list)
+            return msgspec.convert(plain, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise SympzooError(f"Bad option: {str(error).replace('$.', '')}") from None
+
+
+def _as_list(value: Any) -> Any:
+    array = np.asarray(value)
+    if array.dtype == object:
+        raise SympzooError(f"Bad option: {value!r} is no number, text or array.")
+    return array.tolist()

@@ -1,0 +1,1 @@
+"""SympNets: compositions of exact flows, symplectic for all weights."""

@@ -1,0 +1,35 @@
+"""The H-SympNet, or HénonNet, of Burby, Tang and Maulik (2020)."""
+
+import numpy as np
+
+from sympzoo.models.sympnets.units import (
+    ACTIVATIONS,
+    Units,
+    UnitsConfig,
+    UnitsNet,
+    alternating,
+    on_one_side,
+)
+
+
+class HConfig(UnitsConfig, frozen=True, kw_only=True):
+    """Options of `h_sympnet`. `layers` counts Hénon maps, which come in fours."""
+
+    def __post_init__(self) -> None:
+        if self.layers % 4:
+            raise ValueError(f"layers must be a multiple of 4, got {self.layers}")
+
+
+class HSympNet(UnitsNet):
+    """Hénon maps (q, p) → (−p + h ∇α(q), q), with α(q) = aᵀσ(Wq + b).
+
+    Each map is a shear and then a quarter turn. Four turns cancel, so the maps are computed as
+    shears alone, whose networks see q, −p, −q and p in turn.
+    """
+
+    Options = HConfig
+
+    def stacks(self) -> tuple[Units]:
+        signs = np.resize(np.array([1, -1, -1, 1], self.dtype), self.config.layers)
+        kernels = self.kernels[...] * signs[:, None, None]
+        return self.units(on_one_side(kernels, ~alternating(self.config.layers)), ACTIVATIONS)

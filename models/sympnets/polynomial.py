@@ -1,0 +1,97 @@
+"""The P-SympNet: each layer is the flow of a polynomial in one direction."""
+
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+from flax import nnx
+
+from sympzoo.models.activations import horner
+from sympzoo.models.canonical import turn
+from sympzoo.models.config import Layers
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.pair import Pair
+from sympzoo.models.scaling import Scalar, State
+from sympzoo.models.sympnets.shear import ShearConfig, SympNet
+from sympzoo.models.weights import Draw, assign
+
+Degree = Annotated[int, msgspec.Meta(ge=2, le=32)]
+
+
+class PolynomialRidge(NamedTuple):
+    """The field α′(wᵀz) v, with α′(s) = Σ slopes[i] · sⁱ. If v = Jw, α is its Hamiltonian."""
+
+    w: jax.Array
+    v: jax.Array
+    slopes: jax.Array
+
+    def field(self, z: State) -> State:
+        return horner(self.slopes, self.w @ z) * self.v
+
+    def hamiltonian(self, z: State) -> Scalar:
+        s = self.w @ z
+        return s * horner(self.slopes / np.arange(1, len(self.slopes) + 1), s)
+
+
+class BoundedRidge(NamedTuple):
+    """The Hamiltonian 4 σ(α(wᵀz)): a polynomial ridge near zero, but with a bounded field."""
+
+    ridge: PolynomialRidge
+
+    def field(self, z: State) -> State:
+        level = jax.nn.sigmoid(self.ridge.hamiltonian(z))
+        return 4 * level * (1 - level) * self.ridge.field(z)
+
+    def hamiltonian(self, z: State) -> Scalar:
+        return 4 * jax.nn.sigmoid(self.ridge.hamiltonian(z))
+
+
+class PConfig(ShearConfig, frozen=True, kw_only=True):
+    """Options of `p_sympnet`.
+
+    Attributes:
+        degree: Of each layer's Hamiltonian. Degree 2 makes the model linear.
+        rest: A state known to be at rest, which the model then keeps fixed exactly.
+        bounded: Put a sigmoid around each polynomial.
+    """
+
+    layers: Layers = 16
+    degree: Degree = 4
+    rest: tuple[float, ...] | None = None
+    bounded: bool = False
+
+
+class PSympNet(SympNet):
+    """Layers with the Hamiltonians Σ aᵢ (wᵀx)ⁱ. It holds any linear symplectic map exactly."""
+
+    Options = PConfig
+    config: PConfig
+
+    def __init__(self, config: PConfig, *, draw: Draw) -> None:
+        super().__init__(config, draw=draw)
+        if config.rest is not None:
+            if len(config.rest) != config.dim:
+                raise SympzooError(f"rest needs {config.dim} numbers, got {len(config.rest)}.")
+            assign(self.scaling.shift, config.rest)
+        self.directions = draw.directions(config.layers, config.dim)
+        self.slopes = draw.normal(
+            config.layers, config.degree - (config.rest is not None), scale=0.01
+        )
+
+    @property
+    def rest(self) -> tuple[float, ...] | None:
+        return self.config.rest
+
+    @property
+    def linear(self) -> bool:
+        return self.config.degree == 2 and not self.config.bounded
+
+    def stacks(self) -> tuple[PolynomialRidge | BoundedRidge]:
+        w, slopes = self.directions[...], self.slopes[...]
+        if self.rest is not None:
+            slopes = jnp.pad(slopes, ((0, 0), (1, 0)))
+        ridges = PolynomialRidge(w, turn(w), slopes)
+        return (BoundedRidge(ridges) if self.config.bounded else ridges,)

@@ -1,0 +1,31 @@
+"""The R-SympNet: each layer is the flow of a network of one direction."""
+
+from sympzoo.models.config import Layers, Width
+from sympzoo.models.sympnets.units import ACTIVATIONS, Units, UnitsConfig
+from sympzoo.models.sympnets.shear import SympNet
+from sympzoo.models.weights import Draw
+
+
+class RConfig(UnitsConfig, frozen=True, kw_only=True):
+    """Options of `r_sympnet`."""
+
+    layers: Layers = 24
+    width: Width = 4
+
+
+class RSympNet(SympNet):
+    """Layers with the Hamiltonians Σ aᵢ σ(wᵀx + bᵢ)."""
+
+    Options = RConfig
+    config: RConfig
+
+    def __init__(self, config: RConfig, *, draw: Draw) -> None:
+        super().__init__(config, draw=draw)
+        self.directions = draw.normal(config.layers, config.dim, scale=0.5 / config.dim**0.5)
+        self.biases = draw.normal(config.layers, config.width, scale=0.5)
+        self.amplitudes = draw.normal(config.layers, config.width, scale=0.01)
+
+    def stacks(self) -> tuple[Units]:
+        one_row = self.directions[...][:, None, :]
+        profile = ACTIVATIONS[self.config.activation]
+        return (Units(one_row, self.biases[...], self.amplitudes[...], profile),)

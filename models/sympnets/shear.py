@@ -1,0 +1,106 @@
+"""What the SympNets share: a stack of shears, each the exact flow of a simple field.
+
+If C J Cᵀ = 0, then Cz is constant along the flow of K(Cz), so that flow is z + h J ∇K(Cz).
+B. Tapley, "Symplectic Neural Networks Based on Dynamical Systems" (2024).
+"""
+
+from collections.abc import Iterator
+from typing import Any, Protocol, Self
+
+import jax
+import numpy as np
+from flax import nnx
+
+from sympzoo.models.canonical import canonical_scale
+from sympzoo.models.config import Config
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.model import Model
+from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.scaling import Scalar, State, centre_and_spread
+from sympzoo.models.sympnets.canonical_data import require_canonical
+from sympzoo.models.weights import Draw
+
+
+class Shear(Protocol):
+    """One layer, as a pytree of its weights. Its field is constant along its own flow."""
+
+    def field(self, z: State) -> State: ...
+
+    def hamiltonian(self, z: State) -> Scalar: ...
+
+
+class ShearConfig(Config, frozen=True, kw_only=True):
+    """`symmetric` takes half a step and then its adjoint, so that a step of −dt undoes one of dt."""
+
+    symmetric: bool = False
+
+
+class ShearNet(Model):
+    """A composition of shears. Its inverse is the same shears in reverse order, with −h."""
+
+    config: ShearConfig
+
+    def stacks(self) -> tuple[Any, ...]:
+        """Shears whose weights have a leading axis of layers. Several stacks take turns."""
+        raise NotImplementedError
+
+    def step(self, z: State, h: Scalar, drive: Drive) -> State:
+        return self._sweep(z, h, reverse=False)
+
+    def step_back(self, z: State, h: Scalar, drive: Drive) -> State:
+        return self._sweep(z, -h, reverse=True)
+
+    def shears(self) -> Iterator[tuple[Shear, float]]:
+        """Every shear in the order of a step, with the share of the step that it takes."""
+        stacks = jax.device_get(self.stacks())
+        count = len(jax.tree.leaves(stacks)[0])
+        order = [s for i in range(count) for s in jax.tree.map(lambda w, i=i: w[i], stacks)]
+        if self.config.symmetric:
+            return ((shear, 0.5) for shear in order + order[::-1])
+        return ((shear, 1.0) for shear in order)
+
+    def _sweep(self, z: State, h: Scalar, *, reverse: bool) -> State:
+        stacks = self.stacks()
+        if self.config.symmetric:
+            return _flow(stacks, _flow(stacks, z, h / 2, reverse=False), h / 2, reverse=True)
+        return _flow(stacks, z, h, reverse=reverse)
+
+
+def _flow(stacks: tuple[Any, ...], z: State, h: Scalar, *, reverse: bool) -> State:
+    def layer(z: State, shears: tuple[Shear, ...]) -> tuple[State, None]:
+        for shear in shears[::-1] if reverse else shears:
+            z = z + h * shear.field(z)
+        return z, None
+
+    return jax.lax.scan(layer, z, stacks, reverse=reverse)[0]
+
+
+class SympNet(ShearNet):
+    """A composition of Hamiltonian shears, on states (q, p)."""
+
+    def __init__(self, config: ShearConfig, *, draw: Draw) -> None:
+        if config.dim % 2:
+            raise SympzooError(
+                f"A SympNet's state is (q, p), so its length must be even, got {config.dim}. "
+                "volnet and neural_ode take any length."
+            )
+        super().__init__(config, draw=draw)
+
+    @property
+    def symplectic(self) -> bool:
+        return True
+
+    @property
+    def rest(self) -> tuple[float, ...] | None:
+        """The state that the step leaves fixed for all weights, if there is one."""
+        return None
+
+    def check_data(self, pairs: Pair) -> None:
+        require_canonical(pairs, self.card.state_names)
+
+    def rescaled(self, pairs: Pair) -> Self:
+        centre, spread = centre_and_spread(pairs.x)
+        copy = nnx.clone(self)
+        shift = centre if self.rest is None else np.asarray(self.rest)
+        copy.scaling.adopt(pairs, shift, canonical_scale(spread, self.angles))
+        return copy

@@ -1,0 +1,97 @@
+"""Making, listing and hashing a model's arrays."""
+
+import hashlib
+import math
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from numpy.typing import ArrayLike, DTypeLike
+
+from sympzoo.models.errors import SympzooError, unknown
+
+MAX_WEIGHTS = 20_000_000
+
+
+class Fixed(nnx.Variable):
+    """An array that is saved with the model, but that no optimiser trains."""
+
+
+def checked_dtype(dtype: DTypeLike) -> np.dtype:
+    """The dtype, provided that JAX would not narrow it."""
+    name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
+    if name not in ("float64", "float32"):
+        raise unknown("dtype", name, ["float64", "float32"])
+    if jax.dtypes.canonicalize_dtype(name) != name:
+        raise SympzooError(
+            "float64 needs JAX's 64-bit mode. Add jax.config.update('jax_enable_x64', True) "
+            "at the start of your program, or pass dtype='float32'."
+        )
+    return np.dtype(name)
+
+
+class Draw:
+    """Makes the first weights of a model.
+
+    It draws with numpy, since each `jax.random` call would compile for longer than a small fit
+    takes. `decay` is how strongly `fit` pulls a weight towards zero; one suits a weight of
+    ordinary size whose zero leaves its layer the identity.
+    """
+
+    def __init__(self, seed: int = 0, dtype: DTypeLike = "float64") -> None:
+        self.rng = np.random.default_rng(seed)
+        self.dtype = checked_dtype(dtype)
+        self._count = 0
+
+    def noise(self, *shape: int) -> np.ndarray:
+        """Standard normal numbers, refused before allocation if the model grows too large."""
+        self._count += math.prod(shape)
+        if self._count > MAX_WEIGHTS:
+            raise SympzooError(f"The model would have more than {MAX_WEIGHTS:,} weights.")
+        return self.rng.normal(size=shape)
+
+    def normal(self, *shape: int, scale: float = 1.0, decay: float = 1.0) -> nnx.Param:
+        return self.param(scale * self.noise(*shape), decay=decay)
+
+    def directions(self, *shape: int, decay: float = 1.0) -> nnx.Param:
+        """Random unit vectors along the last axis."""
+        vectors = self.noise(*shape)
+        return self.param(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), decay=decay)
+
+    def param(self, value: ArrayLike, *, decay: float = 1.0) -> nnx.Param:
+        return nnx.Param(jax.device_put(np.asarray(value, self.dtype)), decay=decay)
+
+    def fixed(self, value: ArrayLike) -> Fixed:
+        return Fixed(jax.device_put(np.asarray(value, self.dtype)))
+
+
+def assign(variable: nnx.Variable, value: ArrayLike) -> None:
+    """Overwrite a variable from numpy, keeping its shape and dtype, with nothing compiled."""
+    array = np.broadcast_to(np.asarray(value, variable.dtype), variable.shape)
+    variable.set_value(jax.device_put(array))
+
+
+def named_variables(module: nnx.Module, which: Any = ...) -> dict[str, nnx.Variable]:
+    """The module's own variables that match an NNX filter, by their dotted paths."""
+    flat = nnx.to_flat_state(nnx.state(module, which))
+    return {".".join(map(str, path)): variable for path, variable in flat}
+
+
+def named_arrays(module: nnx.Module, which: Any = ...) -> dict[str, np.ndarray]:
+    return {name: np.asarray(v.get_value()) for name, v in named_variables(module, which).items()}
+
+
+def weights_hash(module: nnx.Module) -> str:
+    return hash_arrays(named_arrays(module))
+
+
+def hash_arrays(arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.shape}{array.dtype}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def is_traced(*trees: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))

@@ -1,0 +1,152 @@
+"""Observed motion: separate pairs of states, or whole runs."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.pair import Drive, Pair
+
+_STRETCHES = 40
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    """Rows of states, run after run. Make one with `from_pairs`, `from_trajectories` or `read_csv`.
+
+    Attributes:
+        t: The time of each row.
+        x: The states, (rows, dim).
+        dt: The step from each row to the next, and zero on the last row of a run.
+        u: The inputs, (rows, inputs), if there are any.
+        dxdt: The measured derivatives, if there are any.
+        dt_tolerance: How far the steps were rounded where they came from.
+    """
+
+    t: np.ndarray
+    x: np.ndarray
+    dt: np.ndarray
+    u: np.ndarray | None = None
+    dxdt: np.ndarray | None = None
+    state_names: tuple[str, ...] | None = None
+    input_names: tuple[str, ...] | None = None
+    dt_tolerance: float = 0.0
+
+    @classmethod
+    def from_pairs(
+        cls,
+        x: Any,
+        x_next: Any,
+        dt: Any,
+        *,
+        t: Any = 0.0,
+        u: Any = None,
+        dxdt: Any = None,
+        state_names: Sequence[str] | None = None,
+        input_names: Sequence[str] | None = None,
+    ) -> Self:
+        """Separate steps from `x` to `x_next`, both (pairs, dim).
+
+        `dt` and `t` are one number, or one for each pair. `u` and `dxdt` belong to `x`.
+        """
+        x = _numbers("x", x, (None, None))
+        x_next = _numbers("x_next", x_next, x.shape)
+        dt, t = (
+            _numbers(name, np.full(len(x), value) if np.ndim(value) == 0 else value, (len(x),))
+            for name, value in (("dt", dt), ("t", t))
+        )
+        if (dt <= 0).any():
+            raise SympzooError(f"dt must be positive, got {dt.min()} for pair {dt.argmin()}.")
+        return cls(
+            t=np.stack([t, t + dt], axis=1).ravel(),
+            x=np.stack([x, x_next], axis=1).reshape(-1, x.shape[1]),
+            dt=np.stack([dt, 0 * dt], axis=1).ravel(),
+            u=None if u is None else _numbers("u", u, (len(x), None)).repeat(2, axis=0),
+            dxdt=None if dxdt is None else _numbers("dxdt", dxdt, x.shape).repeat(2, axis=0),
+            state_names=None if state_names is None else tuple(state_names),
+            input_names=None if input_names is None else tuple(input_names),
+        )
+
+    @classmethod
+    def from_trajectories(
+        cls,
+        t: Any,
+        x: Any,
+        u: Any = None,
+        *,
+        dxdt: Any = None,
+        state_names: Sequence[str] | None = None,
+        input_names: Sequence[str] | None = None,
+    ) -> Self:
+        """Runs of states: `x` is (time, dim), (runs, time, dim) or a list of runs.
+
+        `u` and `dxdt` are shaped alike. `t` has the times of each run, or one row that all share.
+        """
+        if np.ndim(x[0]) < 2:
+            x, u, dxdt = ([value] if value is not None else None for value in (x, u, dxdt))
+        times = [t] * len(x) if np.ndim(t[0]) == 0 else t
+        times = [_numbers("t", each, (None,)) for each in times]
+        for run in times:
+            if (np.diff(run) <= 0).any():
+                row = int(np.argmax(np.diff(run) <= 0)) + 1
+                raise SympzooError(f"Time must increase, but t[{row}] = {run[row]} does not.")
+
+        def joined(name: str, runs: Any) -> np.ndarray:
+            if len(runs) != len(times):
+                raise SympzooError(f"{name} has {len(runs)} runs, and t has {len(times)}.")
+            width = _numbers(name, runs[0], (None, None)).shape[1]
+            pieces = zip(runs, times, strict=True)
+            return np.concatenate([_numbers(name, run, (len(t), width)) for run, t in pieces])
+
+        return cls(
+            t=np.concatenate(times),
+            x=joined("x", x),
+            dt=np.concatenate([np.diff(run, append=run[-1]) for run in times]),
+            u=None if u is None else joined("u", u),
+            dxdt=None if dxdt is None else joined("dxdt", dxdt),
+            state_names=None if state_names is None else tuple(state_names),
+            input_names=None if input_names is None else tuple(input_names),
+        )
+
+    @property
+    def dim(self) -> int:
+        return self.x.shape[1]
+
+    def __len__(self) -> int:
+        """The number of steps."""
+        return int(np.count_nonzero(self.dt))
+
+    def pairs(self) -> Pair:
+        """Every step, along a leading axis."""
+        first = np.flatnonzero(self.dt)
+        inputs = () if self.u is None else (self.u[first], self.u[first + 1])
+        dxdt = None if self.dxdt is None else self.dxdt[first]
+        drive = Drive(self.t[first], *inputs)
+        return Pair(self.x[first], self.x[first + 1], self.dt[first], drive, dxdt)
+
+    def split(self, share: float, seed: int = 0) -> tuple[Self, Self]:
+        """The data to train on, and about `share` of it, in whole stretches, to hold out."""
+        first = np.flatnonzero(self.dt)
+        count = min(_STRETCHES, len(first))
+        chosen = np.random.default_rng(seed).permutation(count)[: max(1, round(share * count))]
+        held = np.zeros(len(self.dt), bool)
+        held[first] = np.isin(np.arange(len(first)) * count // len(first), chosen)
+        training, held_out = self.dt * ~held, self.dt * held
+        return dataclasses.replace(self, dt=training), dataclasses.replace(self, dt=held_out)
+
+
+def _numbers(name: str, value: Any, shape: tuple[int | None, ...]) -> np.ndarray:
+    """A finite float64 array of this shape, where None is any length but zero."""
+    try:
+        array = np.asarray(value, np.float64)
+    except (TypeError, ValueError) as error:
+        raise SympzooError(f"{name} is not an array of numbers: {error}") from None
+    lengths = zip(array.shape, shape, strict=False)
+    if array.ndim != len(shape) or not array.size or any(n not in (None, m) for m, n in lengths):
+        wanted = ", ".join("any" if length is None else str(length) for length in shape)
+        raise SympzooError(f"{name} needs the shape ({wanted}), got {array.shape}.")
+    if len(bad := np.argwhere(~np.isfinite(array))):
+        raise SympzooError(f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}, not a number.")
+    return array

@@ -1,0 +1,1 @@
+"""Benchmark systems, with accurate reference flows."""
