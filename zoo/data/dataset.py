@@ -1,15 +1,13 @@
 """Observed motion: separate pairs of states, or whole runs."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, Self
 
 import numpy as np
 
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Drive, Pair
-
-_STRETCHES = 40
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -18,7 +16,7 @@ class Dataset:
 
     Attributes:
         t: The time of each row.
-        x: The states, (rows, dim).
+        x: The states, (rows, dim), with NaN for what was not measured.
         dt: The step from each row to the next, and zero on the last row of a run.
         u: The inputs, (rows, inputs), if there are any.
         dxdt: The measured derivatives, if there are any.
@@ -79,11 +77,17 @@ class Dataset:
         dxdt: Any = None,
         state_names: Sequence[str] | None = None,
         input_names: Sequence[str] | None = None,
+        missing: bool = False,
     ) -> Self:
         """Runs of states: `x` is (time, dim), (runs, time, dim) or a list of runs.
 
         `u` and `dxdt` are shaped alike. `t` has the times of each run, or one row that all share.
+        With `missing`, NaN in `x` is a value that was not measured, and a whole column of it is a
+        hidden state.
         """
+        for name, value in (("t", t), ("x", x)):
+            if not isinstance(value, Sized) or not len(value):
+                raise SympzooError(f"{name} needs a row for each time, got {value!r}.")
         if np.ndim(x[0]) < 2:
             x, u, dxdt = ([value] if value is not None else None for value in (x, u, dxdt))
         times = [t] * len(x) if np.ndim(t[0]) == 0 else t
@@ -93,16 +97,18 @@ class Dataset:
                 row = int(np.argmax(np.diff(run) <= 0)) + 1
                 raise SympzooError(f"Time must increase, but t[{row}] = {run[row]} does not.")
 
-        def joined(name: str, runs: Any) -> np.ndarray:
+        def joined(name: str, runs: Any, *, missing: bool = False) -> np.ndarray:
             if len(runs) != len(times):
                 raise SympzooError(f"{name} has {len(runs)} runs, and t has {len(times)}.")
-            width = _numbers(name, runs[0], (None, None)).shape[1]
+            width = _numbers(name, runs[0], (None, None), missing=missing).shape[1]
             pieces = zip(runs, times, strict=True)
-            return np.concatenate([_numbers(name, run, (len(t), width)) for run, t in pieces])
+            return np.concatenate(
+                [_numbers(name, run, (len(t), width), missing=missing) for run, t in pieces]
+            )
 
         return cls(
             t=np.concatenate(times),
-            x=joined("x", x),
+            x=joined("x", x, missing=missing),
             dt=np.concatenate([np.diff(run, append=run[-1]) for run in times]),
             u=None if u is None else joined("u", u),
             dxdt=None if dxdt is None else joined("dxdt", dxdt),
@@ -118,18 +124,42 @@ class Dataset:
         """The number of steps."""
         return int(np.count_nonzero(self.dt))
 
+    @property
+    def hidden(self) -> np.ndarray:
+        """For each state, whether it was never measured."""
+        return np.isnan(self.x).all(0)
+
+    def runs(self) -> list[slice]:
+        """The rows of each unbroken run."""
+        edges = np.flatnonzero(np.diff(self.dt > 0, prepend=False)).reshape(-1, 2)
+        return [slice(start, stop + 1) for start, stop in edges.tolist()]
+
     def pairs(self) -> Pair:
-        """Every step, along a leading axis."""
-        first = np.flatnonzero(self.dt)
+        """Every step whose two ends were measured in full, along a leading axis."""
+        complete = ~np.isnan(self.x).any(1)
+        first = np.flatnonzero((self.dt[:-1] > 0) & complete[:-1] & complete[1:])
         inputs = () if self.u is None else (self.u[first], self.u[first + 1])
         dxdt = None if self.dxdt is None else self.dxdt[first]
         drive = Drive(self.t[first], *inputs)
         return Pair(self.x[first], self.x[first + 1], self.dt[first], drive, dxdt)
 
-    def split(self, share: float, seed: int = 0) -> tuple[Self, Self]:
+    def unwrapped(self, angles: Sequence[int]) -> Self:
+        """A copy in which these states do not jump by 2π within a run.
+
+        Each run is moved by whole turns to lie around a mean from −π/2 to 3π/2, so that swings
+        about 0 and about π come out alike in every recording.
+        """
+        x = self.x.copy()
+        for angle in (x[run, column] for column in angles for run in self.runs()):
+            if (known := ~np.isnan(angle)).any():
+                smooth = np.unwrap(angle[known])
+                angle[known] = smooth - 2 * np.pi * np.floor(smooth.mean() / (2 * np.pi) + 0.25)
+        return dataclasses.replace(self, x=x)
+
+    def split(self, share: float, seed: int = 0, *, stretches: int = 40) -> tuple[Self, Self]:
         """The data to train on, and about `share` of it, in whole stretches, to hold out."""
         first = np.flatnonzero(self.dt)
-        count = min(_STRETCHES, len(first))
+        count = min(stretches, len(first))
         chosen = np.random.default_rng(seed).permutation(count)[: max(1, round(share * count))]
         held = np.zeros(len(self.dt), bool)
         held[first] = np.isin(np.arange(len(first)) * count // len(first), chosen)
@@ -137,7 +167,9 @@ class Dataset:
         return dataclasses.replace(self, dt=training), dataclasses.replace(self, dt=held_out)
 
 
-def _numbers(name: str, value: Any, shape: tuple[int | None, ...]) -> np.ndarray:
+def _numbers(
+    name: str, value: Any, shape: tuple[int | None, ...], *, missing: bool = False
+) -> np.ndarray:
     """A finite float64 array of this shape, where None is any length but zero."""
     try:
         array = np.asarray(value, np.float64)
@@ -147,6 +179,6 @@ def _numbers(name: str, value: Any, shape: tuple[int | None, ...]) -> np.ndarray
     if array.ndim != len(shape) or not array.size or any(n not in (None, m) for m, n in lengths):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise SympzooError(f"{name} needs the shape ({wanted}), got {array.shape}.")
-    if len(bad := np.argwhere(~np.isfinite(array))):
+    if len(bad := np.argwhere(np.isinf(array) if missing else ~np.isfinite(array))):
         raise SympzooError(f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}, not a number.")
     return array
