@@ -40,7 +40,9 @@ class Scaling(nnx.Module):
 
     def on_host(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Shift, scale and rate for numpy."""
-        shift, scale, rate = (np.asarray(v.get_value()) for v in (self.shift, self.scale, self.rate))
+        shift, scale, rate = (
+            np.asarray(v.get_value()) for v in (self.shift, self.scale, self.rate)
+        )
         return shift, scale, float(rate)
 
 

@@ -4,6 +4,7 @@ The weights lie in a folder named after their hash, and the card names that hash
 the card, which is one rename, switches from the old model to the new.
 """
 
+import logging
 import os
 import re
 import shutil
@@ -25,6 +26,9 @@ from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
 from sympzoo.models.weights import assign, hash_arrays, named_arrays, named_variables
 from sympzoo.registry import ARCHITECTURES
+
+# orbax warns of a missing OCDBT folder on every save that does not use OCDBT.
+logging.getLogger("absl").addFilter(lambda record: "Skipping merge of OCDBT" not in str(record.msg))
 
 
 def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -122,6 +126,8 @@ def _read_weights(
     """The arrays, read only once their names, shapes and dtypes are known to be right."""
     weights = _weights_folder(folder, card)
     try:
+        if not (weights / "_METADATA").is_file():
+            raise ValueError(f"{weights.name} is missing or incomplete")
         if weights.is_symlink() or any(path.is_symlink() for path in weights.rglob("*")):
             raise ValueError("its weights hold a link, which could lead out of the folder")
         stored = dict(_checkpointer().metadata(weights).item_metadata.tree)

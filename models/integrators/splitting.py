@@ -14,8 +14,8 @@ _OUTER_VERLET_STEPS = {
 }
 
 
-def drifts_and_kicks(order: SplittingOrder) -> tuple[np.ndarray, np.ndarray]:
+def drifts_and_kicks(order: SplittingOrder, substeps: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The shares of a step that the flows of T and of V take in turn, T's first and last."""
     outer = _OUTER_VERLET_STEPS[order]
-    kicks = np.array([*outer, 1 - 2 * sum(outer), *outer[::-1]], float)
+    kicks = np.tile([*outer, 1.0 - 2 * sum(outer), *outer[::-1]], substeps) / substeps
     return np.convolve(kicks, [0.5, 0.5]), kicks

@@ -1,0 +1,64 @@
+"""The splitting SympNet, or SRNN, of Chen, Zhang, Arjovsky and Bottou (2019)."""
+
+from typing import Annotated
+
+import jax
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+
+from sympzoo.models.config import Width
+from sympzoo.models.integrators.splitting import SplittingOrder, drifts_and_kicks
+from sympzoo.models.sympnets.linear_activation import LinearShear
+from sympzoo.models.sympnets.shear import ShearConfig, SympNet
+from sympzoo.models.sympnets.units import (
+    ANTIDERIVATIVES,
+    Activation,
+    Units,
+    alternating,
+    on_one_side,
+)
+from sympzoo.models.weights import Draw
+
+
+class SplittingConfig(ShearConfig, frozen=True, kw_only=True):
+    """Options of `splitting_sympnet`: `substeps` steps of Verlet's method, or one of Yoshida's."""
+
+    width: Width = 24
+    order: SplittingOrder = 4
+    substeps: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1
+    activation: Activation = "tanh"
+
+
+class SplittingSympNet(SympNet):
+    """One T(p) and one V(q), each a quadratic plus a network, shared by a splitting's stages."""
+
+    Options = SplittingConfig
+    config: SplittingConfig
+
+    def __init__(self, config: SplittingConfig, *, draw: Draw) -> None:
+        super().__init__(config, draw=draw)
+        n = config.dim // 2
+        # The first axis holds T, then V.
+        self.quadratics = draw.normal(2, n, n, scale=0.01)
+        self.kernels = draw.normal(2, config.width, n, scale=0.5 / n**0.5)
+        self.biases = draw.normal(2, config.width, scale=0.5)
+        self.amplitudes = draw.normal(2, config.width, scale=0.01)
+
+    def stacks(self) -> tuple[LinearShear, Units]:
+        drifts, kicks = drifts_and_kicks(self.config.order, self.config.substeps)
+        shares = np.insert(drifts, np.arange(1, len(drifts)), kicks).astype(self.dtype)
+        on_q = alternating(len(shares))
+
+        def by_stage(weights: jax.Array) -> jax.Array:
+            return jnp.where(on_q.reshape(-1, *[1] * (weights.ndim - 1)), weights[1], weights[0])
+
+        matrices = by_stage(self.quadratics[...] + self.quadratics[...].mT) / 2
+        hessians = on_one_side(on_one_side(matrices, on_q).mT, on_q) * shares[:, None, None]
+        units = Units(
+            on_one_side(by_stage(self.kernels[...]), on_q),
+            by_stage(self.biases[...]),
+            by_stage(self.amplitudes[...]) * shares[:, None],
+            ANTIDERIVATIVES[self.config.activation],
+        )
+        return LinearShear(hessians, jnp.zeros_like(hessians[:, 0])), units

@@ -1,0 +1,37 @@
+"""A volume-preserving network of ridge shears, for flows with no divergence."""
+
+import jax.numpy as jnp
+
+from sympzoo.models.config import Layers
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.sympnets.polynomial import Degree, PolynomialRidge
+from sympzoo.models.sympnets.shear import ShearConfig, ShearNet
+from sympzoo.models.weights import Draw
+
+
+class VolumeConfig(ShearConfig, frozen=True, kw_only=True):
+    """Options of `volnet`. `degree` is that of each layer's α."""
+
+    layers: Layers = 16
+    degree: Degree = 6
+
+
+class VolNet(ShearNet):
+    """Layers x + h α′(wᵀx) v with vᵀw = 0. Each has determinant one, in any dimension."""
+
+    Options = VolumeConfig
+    config: VolumeConfig
+
+    def __init__(self, config: VolumeConfig, *, draw: Draw) -> None:
+        if config.dim < 2:
+            raise SympzooError("A volnet needs at least two states.")
+        super().__init__(config, draw=draw)
+        self.directions = draw.directions(config.layers, config.dim)
+        self.pushes = draw.directions(config.layers, config.dim)
+        self.slopes = draw.normal(config.layers, config.degree, scale=0.01)
+
+    def stacks(self) -> tuple[PolynomialRidge]:
+        w, push = self.directions[...], self.pushes[...]
+        # The part of the push across w, times ‖w‖², so that no weight is divided by.
+        v = push * jnp.sum(w * w, axis=1, keepdims=True) - w * jnp.sum(w * push, 1, keepdims=True)
+        return (PolynomialRidge(w, v, self.slopes[...]),)

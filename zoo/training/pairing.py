@@ -1,0 +1,58 @@
+"""Matching a dataset to a model: the pairs that it trains on, and the card that they earn it."""
+
+import msgspec
+import numpy as np
+
+from sympzoo.data.dataset import Dataset
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.model import Model
+from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.weights import checked_dtype
+
+_STEP_MARGIN = 0.02
+_STEP_ROUNDING = 1e-7  # A step typed to eight digits, or passed as a float32, is the same step.
+
+
+def pairs_for(model: Model, data: Dataset) -> Pair:
+    """The data's steps, with as much of their drive as the model takes."""
+    checked_dtype(model.dtype)
+    if not isinstance(data, Dataset):
+        raise SympzooError(f"The data must be a Dataset, got {type(data).__name__}.")
+    if data.dim != model.dim:
+        raise SympzooError(f"The model has {model.dim} states, and the data has {data.dim}.")
+    if (inputs := 0 if data.u is None else data.u.shape[1]) != model.input_count:
+        raise SympzooError(
+            f"The model takes {model.input_count} inputs, and the data has {inputs}."
+        )
+    if not len(data):
+        raise SympzooError("The data holds no step: a run needs at least two rows.")
+    pairs = data.pairs()
+    t, u, u_next = pairs.drive
+    drive = Drive(t if model.uses_time else None, u, u_next if model.uses_next_input else None)
+    return pairs._replace(drive=drive)
+
+
+def named_after(model: Model, data: Dataset) -> Model:
+    """The model under the data's names, without what its card said of earlier training."""
+    return model.with_card(
+        state_names=data.state_names or model.card.state_names,
+        input_names=data.input_names or model.card.input_names,
+        **{"dt": None, "limits": None, "system": None, "weights_hash": None},
+        **{"errors": {}, "recipe": {}},
+    )
+
+
+def limited_to(model: Model, pairs: Pair, dt_tolerance: float) -> Model:
+    """The model with the default step and the limits of the data that it was trained on."""
+    shortest, longest, typical = (float(f(pairs.dt)) for f in (np.min, np.max, np.median))
+    tolerance = max(dt_tolerance, _STEP_ROUNDING * typical)
+    if longest - shortest <= tolerance:
+        # Differences of times carry rounding that the step never had.
+        typical = shortest = longest = float(f"{typical:.12g}")
+    margin = _STEP_MARGIN * (longest - shortest)
+    limits = msgspec.structs.replace(
+        model.limits_around(pairs),
+        dt=(max(0.0, shortest - margin), longest + margin),
+        dt_tolerance=tolerance,
+    )
+    return model.with_card(dt=typical, limits=limits)

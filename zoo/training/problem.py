@@ -1,0 +1,234 @@
+"""A model and its data as a least-squares problem in one vector of weights.
+
+Samples are evaluated in chunks of one size, so two small functions are compiled once, and memory
+does not grow with the data.
+"""
+
+import dataclasses
+import fnmatch
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.models.model import Model
+
+_CHUNK_NUMBERS = 2**20
+
+Weights = tuple[jax.Array, ...]
+Terms = tuple[jax.Array, jax.Array]
+
+
+class Objective(NamedTuple):
+    """What to make small. Its functions are static under `jit`, so define them once.
+
+    Attributes:
+        terms: From a model and one sample: errors in the user's units, and penalties.
+        jacobian: From a function that builds the model from a weight vector, that vector and one
+            sample: the derivative of the errors and then the penalties, (terms, weights).
+            The default is autodiff.
+    """
+
+    terms: Callable[[Model, Any], Terms]
+    jacobian: Callable[[Callable[[jax.Array], Model], jax.Array, Any], jax.Array] | None = None
+
+
+ONE_STEP = Objective(lambda model, pair: (model.residual(pair), model.penalty(pair)))
+
+
+class Layout(NamedTuple):
+    """Which of a model's arrays are trained, and so make up the weight vector."""
+
+    structure: Any
+    trained: tuple[int, ...]
+
+    def split(self, theta: Any, arrays: Sequence[Any]) -> list[Any]:
+        shapes = [arrays[i].shape for i in self.trained]
+        ends = np.cumsum([math.prod(shape) for shape in shapes])
+        pieces = zip(shapes, [0, *ends], ends, strict=False)
+        return [theta[start:end].reshape(shape) for shape, start, end in pieces]
+
+    def build(self, weights: Sequence[Any], arrays: Sequence[Any]) -> Model:
+        replaced = dict(zip(self.trained, weights, strict=True))
+        return self.structure.unflatten([replaced.get(i, each) for i, each in enumerate(arrays)])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise the errors of `objective` over `samples`, each divided by its `spread`.
+
+    Attributes:
+        start: The model's weights as a vector.
+        decay: How strongly each weight is pulled towards zero.
+        errors, penalties: How many of each one sample has.
+    """
+
+    objective: Objective
+    samples: Any
+    spread: np.ndarray
+    layout: Layout
+    arrays: tuple[jax.Array, ...]
+    start: np.ndarray
+    decay: np.ndarray
+    errors: int
+    penalties: int
+    chunk: int
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        samples: Any,
+        spread: np.ndarray,
+        *,
+        objective: Objective = ONE_STEP,
+        freeze: Sequence[str] = (),
+    ) -> Self:
+        """`samples` is a pytree of numpy arrays with a leading axis. `spread` is tiled as needed."""
+        arrays, structure = jax.tree.flatten(model)
+        trained = _trainable(model, freeze)
+        samples = jax.tree.map(lambda column: np.asarray(column, model.dtype), samples)
+        first = jax.tree.map(lambda column: column[0], samples)
+        errors, penalties = (part.size for part in _one_sample.eval_shape(objective, model, first))
+        start = np.concatenate([np.ravel(arrays[i]) for i in trained]).astype(np.float64)
+        decays = [np.full(arrays[i].size, decay) for i, decay in trained.items()]
+        count = len(jax.tree.leaves(samples)[0])
+        chunks = math.ceil(count * (errors + penalties) * start.size / _CHUNK_NUMBERS)
+        return cls(
+            objective=objective,
+            samples=samples,
+            spread=np.resize(spread, errors),
+            layout=Layout(structure, tuple(trained)),
+            arrays=tuple(arrays),
+            start=start,
+            decay=np.concatenate(decays),
+            errors=errors,
+            penalties=penalties,
+            chunk=math.ceil(count / chunks),
+        )
+
+    def __len__(self) -> int:
+        return len(jax.tree.leaves(self.samples)[0])
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.arrays[0].dtype
+
+    def on(self, samples: Any) -> Self:
+        """The same problem on other samples, with nothing more to compile."""
+        samples = jax.tree.map(lambda column: np.asarray(column, self.dtype), samples)
+        return dataclasses.replace(self, samples=samples)
+
+    def starting_from(self, model: Model) -> Self:
+        """The same problem for a model of the same shapes, with other weights or scaling."""
+        arrays = jax.tree.leaves(model)
+        start = np.concatenate([np.ravel(arrays[i]) for i in self.layout.trained])
+        return dataclasses.replace(self, arrays=tuple(arrays), start=start.astype(np.float64))
+
+    def take(self, index: Any) -> Any:
+        return jax.tree.map(lambda column: column[index], self.samples)
+
+    def model(self, theta: np.ndarray) -> Model:
+        weights = self.layout.split(np.asarray(theta, self.dtype), self.arrays)
+        return self.layout.build(jax.device_put(weights), self.arrays)
+
+    def terms(self, theta: np.ndarray) -> np.ndarray:
+        """Each sample's errors, in the user's units, and then its penalties."""
+        return np.concatenate(list(self._by_chunk(_terms, theta)), dtype=np.float64)
+
+    def jacobians(self, theta: np.ndarray, factors: np.ndarray) -> Iterator[np.ndarray]:
+        """The derivative of `terms` times `factors`, flattened, a chunk of rows at a time."""
+        for block in self._by_chunk(_jacobian, theta, np.asarray(factors, self.dtype)):
+            yield np.asarray(block, np.float64).reshape(-1, theta.size)
+
+    def score(self, terms: np.ndarray) -> "Score":
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.mean(terms[:, : self.errors] ** 2, axis=0)
+            relative = np.mean(squares / self.spread**2)
+        if not np.isfinite(relative):
+            return Score(math.inf, math.inf)
+        return Score(float(relative), float(squares.mean()))
+
+    def _by_chunk(
+        self, function: Callable[..., jax.Array], theta: np.ndarray, *more: Any
+    ) -> Iterator[np.ndarray]:
+        theta, count = np.asarray(theta, self.dtype), len(self)
+        for first in range(0, count, self.chunk):
+            chunk = self.take(np.arange(first, first + self.chunk) % count)
+            result = function(self.objective, self.layout, theta, self.arrays, chunk, *more)
+            yield np.asarray(result)[: count - first]
+
+
+class Score(NamedTuple):
+    """Mean squared errors: relative to the data's spread, which decides, and in the user's units."""
+
+    relative: float
+    mse: float
+
+
+def _trainable(model: Model, freeze: Sequence[str]) -> dict[int, float]:
+    """The decay of each array that is to be trained, by its place among the model's leaves."""
+    leaves = jax.tree.leaves_with_path(model, is_leaf=lambda node: isinstance(node, nnx.Variable))
+    params = {
+        jax.tree_util.keystr(path, simple=True, separator="."): (i, leaf)
+        for i, (path, leaf) in enumerate(leaves)
+        if isinstance(leaf, nnx.Param)
+    }
+    frozen: set[str] = set()
+    for pattern in [freeze] if isinstance(freeze, str) else freeze:
+        matches = fnmatch.filter(params, pattern) + fnmatch.filter(params, f"{pattern}.*")
+        if not matches:
+            raise unknown("part to freeze", pattern, params)
+        frozen.update(matches)
+    if frozen == params.keys():
+        raise SympzooError("The model has no weights left to train.")
+    return {i: getattr(p, "decay", 1.0) for name, (i, p) in params.items() if name not in frozen}
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _one_sample(objective: Objective, model: Model, sample: Any) -> Terms:
+    return objective.terms(model, sample)
+
+
+def batch_terms(
+    objective: Objective, layout: Layout, theta: jax.Array, arrays: Weights, samples: Any
+) -> jax.Array:
+    """The traceable form of `Problem.terms`."""
+    model = layout.build(layout.split(theta, arrays), arrays)
+    terms = jax.vmap(lambda sample: _one_sample(objective, model, sample))(samples)
+    return jnp.concatenate(terms, axis=1)
+
+
+_terms = jax.jit(batch_terms, static_argnums=(0, 1))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _jacobian(
+    objective: Objective,
+    layout: Layout,
+    theta: jax.Array,
+    arrays: Weights,
+    samples: Any,
+    factors: jax.Array,
+) -> jax.Array:
+    def model_of(theta: jax.Array) -> Model:
+        return layout.build(layout.split(theta, arrays), arrays)
+
+    def terms(weights: list[jax.Array], sample: Any) -> jax.Array:
+        model = layout.build(weights, arrays)
+        return jnp.concatenate(_one_sample(objective, model, sample)) * factors
+
+    def of_sample(sample: Any) -> jax.Array:
+        if objective.jacobian:
+            return objective.jacobian(model_of, theta, sample) * factors[:, None]
+        differentiate = jax.jacrev if factors.size <= theta.size else jax.jacfwd
+        blocks = differentiate(terms)(layout.split(theta, arrays), sample)
+        return jnp.concatenate([block.reshape(factors.size, -1) for block in blocks], axis=1)
+
+    return jax.vmap(of_sample)(samples)

@@ -1,0 +1,166 @@
+"""Running an optimiser: validation, stalls, budgets, and keeping the best weights."""
+
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.model import Model
+from sympzoo.training.levenberg_marquardt import levenberg_marquardt
+from sympzoo.training.problem import Problem, Score
+
+MAX_SECOND_ORDER_WEIGHTS = 3000
+_DEFAULT_WORK = 6e11  # In arithmetic operations, not seconds, so that a seed fixes the result.
+_ROWS_PER_WEIGHT = 40  # Enough data to find the valley; the rest only polishes.
+_PATIENCE = 60
+
+Stop = Literal["exact", "stalled", "iterations", "time", "interrupted", "diverged"]
+
+
+class Iteration(NamedTuple):
+    """One line of a fit's history. Errors are in the user's units; seconds are CPU seconds."""
+
+    number: int
+    seconds: float
+    training_mse: float
+    validation_mse: float
+
+
+@dataclasses.dataclass(kw_only=True)
+class Search:
+    """Runs optimisers one after another under one budget, and remembers the best validated model.
+
+    Attributes:
+        iterations: The most in all. The default suits each problem's size.
+        watch: Called after every iteration.
+    """
+
+    optimizer: Any = None
+    penalty: float = 1.0
+    iterations: int | None = None
+    max_seconds: float | None = None
+    seed: int = 0
+    watch: Callable[["Search"], None] = lambda search: None
+
+    def __post_init__(self) -> None:
+        self.history: list[Iteration] = []
+        self.stop: Stop = "stalled"
+        self.score = Score(math.inf, math.inf)
+        self._best: tuple[Problem, np.ndarray] | None = None
+        self._began, self._began_cpu = time.monotonic(), time.process_time()
+
+    @property
+    def model(self) -> Model:
+        """The best so far."""
+        if self._best is None:
+            raise SympzooError(
+                "The fit diverged: no weights gave finite errors on the validation data. Look "
+                "for outliers, or try a smaller degree or shorter steps."
+            )
+        problem, theta = self._best
+        return problem.model(theta)
+
+    @property
+    def ended(self) -> bool:
+        """Whether there is no point in, or no leave for, another run."""
+        return self.stop != "stalled"
+
+    def forget_score(self) -> None:
+        """Before a run on another objective, whose scores do not compare with the last."""
+        self.score = Score(math.inf, math.inf)
+
+    def run(self, training: Problem, validation: Problem, *, iterations: int | None = None) -> None:
+        """Optimise from `training.start`, for at most `iterations`, until it stops improving."""
+        enough = _ROWS_PER_WEIGHT * training.start.size // training.errors + 1
+        if self._second_order(training) and len(training) > 3 * enough:
+            self._run(_thinned(training, enough), validation, iterations, thin_to=enough)
+            if self.stop in ("interrupted", "time", "diverged"):
+                return
+            training = training.starting_from(self.model)
+            self.forget_score()
+            iterations = _affordable(training, least=3) // 3 + 2
+        self._run(training, validation, iterations)
+
+    def _second_order(self, problem: Problem) -> bool:
+        return self.optimizer is None and problem.start.size <= MAX_SECOND_ORDER_WEIGHTS
+
+    def _run(
+        self, training: Problem, validation: Problem, most: int | None, thin_to: int | None = None
+    ) -> None:
+        if thin_to and len(validation) > thin_to:
+            validation = _thinned(validation, thin_to)
+        if self.iterations is None:
+            budget = most or _affordable(training, least=60)
+        else:
+            budget = min(most or self.iterations, self.iterations - self._spent)
+        bests: list[float] = []
+        # BLAS threads only spin on small matrices, and would make sums depend on the machine.
+        with threadpool_limits(1 if training.start.size < 1000 else None, user_api="blas"):
+            try:
+                for theta, score in self._iterates(training, budget):
+                    held_out = validation.score(validation.terms(theta))
+                    self._record(training, theta, score, held_out)
+                    bests.append(min([held_out.relative, *bests[-1:]]))
+                    if stop := self._reason_to_stop(training, score, bests, budget):
+                        self.stop = stop
+                        return
+                self.stop = "stalled"
+            except KeyboardInterrupt:
+                if self._best is None:
+                    raise
+                self.stop = "interrupted"
+
+    @property
+    def _spent(self) -> int:
+        return max(0, len(self.history) - 1)
+
+    def _iterates(self, problem: Problem, budget: int) -> Iterator[tuple[np.ndarray, Score]]:
+        yield problem.start, problem.score(problem.terms(problem.start))
+        if self._second_order(problem):
+            yield from levenberg_marquardt(problem, self.penalty)
+        else:
+            from sympzoo.training.gradient_descent import gradient_descent, optimizer_for
+
+            optimizer = self.optimizer or optimizer_for(problem, budget)
+            yield from gradient_descent(problem, optimizer, self.penalty, self.seed)
+
+    def _record(self, problem: Problem, theta: np.ndarray, score: Score, held_out: Score) -> None:
+        if held_out.relative < self.score.relative:
+            self.score, self._best = held_out, (problem, theta)
+        seconds = time.process_time() - self._began_cpu
+        self.history.append(Iteration(len(self.history), seconds, score.mse, held_out.mse))
+        self.watch(self)
+
+    def _reason_to_stop(
+        self, problem: Problem, score: Score, bests: list[float], budget: int
+    ) -> Stop | None:
+        if not math.isfinite(score.relative):
+            return "diverged"
+        if max(score.relative, bests[-1]) < (8 * np.finfo(problem.dtype).eps) ** 2:
+            return "exact"
+        if self.max_seconds is not None and time.monotonic() - self._began > self.max_seconds:
+            return "time"
+        if len(bests) > budget:
+            return "iterations"
+        patience = max(_PATIENCE, len(bests) // 3)
+        if len(bests) > patience and bests[-1] > 0.9 * bests[-1 - patience]:
+            return "stalled"
+        return None
+
+
+def _affordable(problem: Problem, *, least: int) -> int:
+    """How many iterations the default amount of work pays for."""
+    rows, weights = len(problem) * (problem.errors + problem.penalties), problem.start.size
+    if weights > MAX_SECOND_ORDER_WEIGHTS:
+        return 200
+    work = rows * weights * (weights + 400) + weights**3
+    return int(np.clip(_DEFAULT_WORK / work, least, 3000))
+
+
+def _thinned(problem: Problem, count: int) -> Problem:
+    return problem.on(problem.take(np.random.default_rng(0).permutation(len(problem))[:count]))
