@@ -79,3 +79,22 @@ def read_card(folder: Path) -> Card:
         return msgspec.json.decode(text, type=Card)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise SympzooError(f"{path} is damaged: {error}") from None
+
+
+def describe_steps(card: Card) -> str:
+    """The steps that a model is valid for, in a few words."""
+    if card.limits is None or card.limits.dt is None:
+        return "any"
+    shortest, longest = card.limits.dt
+    return f"{shortest:.6g}" if card.limits.fixed_step else f"{shortest:.3g} to {longest:.3g}"
+
+
+def shortfall(card: Card) -> str:
+    """Where a pretrained model misses what its recipe aimed for; empty if nowhere."""
+    target, steps = card.recipe.get("target"), card.recipe.get("long_run_steps")
+    misses = []
+    if target and card.errors.get("one_step_rms", 0.0) > target:
+        misses.append(f"error above {target:.0e}")
+    if steps and card.errors.get("long_run_steps", steps) < steps:
+        misses.append(f"left its region after {card.errors['long_run_steps']:,.0f} steps")
+    return "; ".join(misses)
