@@ -1,5 +1,6 @@
 from . import export as export
 from . import models as models
+from .analysis.linear import from_matrix as from_matrix
 from .catalogue import list_models as list_models
 from .data.dataset import Dataset as Dataset
 from .factory import create as create

@@ -15,6 +15,7 @@ from sympzoo.models.config import Layers
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import Scalar, State
+from sympzoo.models.sympnets import transvections
 from sympzoo.models.sympnets.shear import ShearConfig, SympNet
 from sympzoo.models.weights import Draw, assign
 
@@ -95,3 +96,41 @@ class PSympNet(SympNet):
             slopes = jnp.pad(slopes, ((0, 0), (1, 0)))
         ridges = PolynomialRidge(w, turn(w), slopes)
         return (BoundedRidge(ridges) if self.config.bounded else ridges,)
+
+    def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
+        """The best affine step in closed form, if the data has one step and the layers suffice."""
+        if np.ptp(pairs.dt) > 1e-9 * pairs.dt[0]:
+            return
+        shift, scale, rate = self.scaling.on_host()
+        z, moves = (pairs.x - shift) / scale, (pairs.x_next - pairs.x) / scale
+        features = np.hstack([z, np.full((len(z), 1), float(self.rest is None))])
+        weights = np.linalg.lstsq(features, moves)[0]
+        weights += np.linalg.lstsq(features, moves - features @ weights)[0]  # The last digit.
+        change = transvections.made_symplectic(weights[:-1].T)
+        if change is None:
+            return
+        factors = transvections.factor(change, symmetric=self.config.symmetric)
+        if len(factors.strengths) <= self.config.layers:
+            offset = weights[-1] + (weights[:-1].T - change) @ z.mean(axis=0)
+            yield self.with_affine_step(factors, offset, h=float(pairs.dt[0]) * rate)
+
+    def with_affine_step(
+        self, factors: transvections.Transvections, offset: np.ndarray, *, h: float
+    ) -> Self:
+        """A copy whose step of `h`, in its own units, is the product of `factors` plus `offset`.
+
+        The other layers keep their directions, for training to use. `rest` rules out an offset.
+        """
+        count, first = len(factors.strengths), int(self.rest is not None)
+        directions = np.array(self.directions.get_value(), np.float64)
+        slopes = np.zeros((self.config.layers, self.config.degree))
+        directions[:count], slopes[:count, 1] = factors
+        if self.rest is None:
+            used = slice(max(count, self.dim))
+            layers = transvections.Transvections(directions[used], slopes[used, 1])
+            symmetric = self.config.symmetric
+            slopes[used, 0] = transvections.pushes_for(offset, layers, symmetric=symmetric)
+        copy = nnx.clone(self)
+        assign(copy.directions, directions)
+        assign(copy.slopes, slopes[:, first:] / h)
+        return copy
