@@ -1,0 +1,1 @@
+"""Steps and training schemes for any vector field."""

@@ -1,0 +1,1 @@
+"""Pseudo-Hamiltonian neural networks, and the unstructured baseline."""

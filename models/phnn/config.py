@@ -1,0 +1,152 @@
+"""The options of a pseudo-Hamiltonian network: which form each term takes."""
+
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from sympzoo.models.config import Width
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.integrators.steps import StepName
+from sympzoo.models.phnn.flow import FlowConfig
+
+Matrix = tuple[tuple[float, ...], ...]
+Indices = tuple[int, ...]
+EnergyForm = Literal["network", "quadratic", "polynomial", "separable", "convex", "given"]
+Structure = Literal["canonical", "constant", "network", "given"] | Matrix
+Damping = Literal["diagonal", "constant", "network", "given"] | float | Matrix | None
+Force = Literal["time", "periodic", "state", "local", "both", "input", "given"] | None
+
+
+class PHConfig(FlowConfig, frozen=True, kw_only=True):
+    """Options of ẋ = (S − R)∇H + F + Gu. A term may also be a function in the user's units.
+
+    Attributes:
+        energy: H, or with a `mass` the potential. A function H(x) is the whole energy.
+        degree: Of a polynomial energy.
+        structure: S: a form, a skew matrix or a function S(x).
+        damping: R: a form, a number for each of `damping_on`, a matrix or a function R(x).
+        damping_on: The states that R acts on. The default is the momenta if S is canonical, and
+            otherwise all.
+        force: F: a form or a function F(x, t). A "local" force on a state reads that state alone.
+        force_on: The states that F acts on, with the same default.
+        harmonics: Of a periodic force.
+        input_matrix: G, of shape (dim, inputs). The default is to learn it.
+        mass: Makes the state (q, velocities): a form, a matrix or a function M(q). S, R, F and G
+            then act on (q, M · velocities).
+        angles: The states in which every learned term has the period 2π.
+        rest: A state where ∇H = 0.
+    """
+
+    energy: EnergyForm = "network"
+    degree: Annotated[int, msgspec.Meta(ge=2, le=12)] = 4
+    structure: Structure = "canonical"
+    damping: Damping = None
+    damping_on: Indices | None = None
+    force: Force = None
+    force_on: Indices | None = None
+    force_width: Width = 32
+    harmonics: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
+    input_matrix: Matrix | None = None
+    mass: Literal["constant", "network", "given"] | Matrix | None = None
+    angles: Indices = ()
+    rest: tuple[float, ...] | None = None
+    integrator: Literal[StepName, "discrete_gradient", "splitting"] = "gauss4"  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        self._check_states()
+        self._check_matrices()
+        self._check_combinations()
+
+    @property
+    def canonical(self) -> bool:
+        return self.structure == "canonical"
+
+    @property
+    def damped(self) -> Indices:
+        return self.damping_on or self._acted_on
+
+    @property
+    def forced(self) -> Indices:
+        return self.force_on or self._acted_on
+
+    @property
+    def _acted_on(self) -> Indices:
+        return tuple(range(self.dim // 2 if self.canonical else 0, self.dim))
+
+    def _check_states(self) -> None:
+        for name in ("damping_on", "force_on", "angles"):
+            chosen = getattr(self, name) or ()
+            _require(
+                len(set(chosen) & set(range(self.dim))) == len(chosen),
+                f"{name} needs different states from 0 to {self.dim - 1}, got {list(chosen)}",
+            )
+        _require(() not in (self.damping_on, self.force_on), "a term needs a state to act on")
+        _require(
+            self.rest is None or (len(self.rest) == self.dim and np.isfinite(self.rest).all()),
+            f"rest needs {self.dim} finite numbers, got {self.rest}",
+        )
+
+    def _check_matrices(self) -> None:
+        square, half = (self.dim, self.dim), (self.dim // 2, self.dim // 2)
+        shapes = {"structure": square, "damping": square, "mass": half}
+        for name, (rows, columns) in (shapes | {"input_matrix": (self.dim, self.inputs)}).items():
+            if isinstance(matrix := getattr(self, name), tuple):
+                _require(
+                    [len(row) for row in matrix] == [columns] * rows and np.isfinite(matrix).all(),
+                    f"{name} needs {rows} rows of {columns} finite numbers",
+                )
+                check_matrix(name, np.array(matrix))
+        if isinstance(self.damping, float):
+            _require(0 <= self.damping < np.inf, f"damping cannot be {self.damping}")
+
+    def _check_combinations(self) -> None:
+        _require(
+            self.dim % 2 == 0 or not (self.canonical or self.energy == "separable"),
+            f"a state (q, p) has an even length, got {self.dim}. Give a structure, or learn one "
+            "with structure='constant' or with phnn_full",
+        )
+        _require(self.canonical or self.mass is None, "a mass needs the canonical structure")
+        _require(
+            self.mass is None or all(angle < self.dim // 2 for angle in self.angles),
+            "a velocity cannot be an angle",
+        )
+        _require(
+            self.mass is None or not any((self.rest or ())[self.dim // 2 :]),
+            "the velocities at rest are zero",
+        )
+        _require(self.energy != "convex" or not self.angles, "no periodic energy is convex")
+        _require(
+            self.force != "local" or not set(self.forced) & set(self.angles),
+            "a local force cannot act on an angle",
+        )
+        _require(
+            self.integrator != "splitting" or (self.canonical and self.separable),
+            "splitting needs the canonical structure, and energy='separable' or a constant mass",
+        )
+
+    @property
+    def separable(self) -> bool:
+        """Whether H = T(p) + V(q) for all weights."""
+        if self.mass is None:
+            return self.energy == "separable"
+        return self.mass not in ("network", "given") and self.energy != "given"
+
+
+def check_matrix(name: str, values: np.ndarray) -> None:
+    """Refuse a user's S, R or M, or a stack of them, that would break the model's guarantees."""
+    slack = 100 * np.finfo(values.dtype).eps * np.abs(values).max(initial=0.0)
+    if name == "structure":
+        _require(np.abs(values + values.mT).max() <= slack, "structure must be skew: S = −Sᵀ")
+    elif name in ("damping", "mass"):
+        _require(np.abs(values - values.mT).max() <= slack, f"{name} must be symmetric")
+        lowest = np.linalg.eigvalsh(values).min()
+        _require(
+            lowest > 0 if name == "mass" else lowest >= -slack,
+            f"{name} cannot have the eigenvalue {lowest:.3g}",
+        )
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise SympzooError(f"{fault}.")

@@ -1,0 +1,181 @@
+"""What every model of a vector field shares: its step, and its residual without a solve."""
+
+import functools
+from typing import Annotated, Any, Self
+
+import jax
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+from flax import nnx
+
+from sympzoo.models.config import Config, Width
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.integrators.schemes import SCHEMES, SchemeName
+from sympzoo.models.integrators.stages import along_step, drive_during
+from sympzoo.models.integrators.steps import STEPS, StepName
+from sympzoo.models.model import Model, States
+from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.scaling import Scalar, State, centre_and_spread
+from sympzoo.models.weights import Draw, assign
+
+
+class FlowConfig(Config, frozen=True, kw_only=True):
+    """Options of every model of a vector field.
+
+    Attributes:
+        inputs: How many inputs u it takes.
+        smooth_inputs: Let u change linearly over a step, to `u_next`, instead of holding it.
+        scheme: What training on pairs uses. Data with derivatives needs none.
+        integrator: The step that is simulated and exported.
+        substeps: How many of those make one step.
+    """
+
+    width: Width = 16
+    inputs: Annotated[int, msgspec.Meta(ge=0, le=256)] = 0
+    smooth_inputs: bool = False
+    scheme: SchemeName = "symmetric4"
+    integrator: StepName = "gauss4"
+    substeps: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 1
+
+
+class FlowModel(Model):
+    """A model of ẏ = f(y, t, u), where y is the scaled state or a chart of it."""
+
+    config: FlowConfig
+
+    def __init__(self, config: FlowConfig, *, draw: Draw) -> None:
+        super().__init__(config, draw=draw)
+        self.time_shift, self.time_scale = draw.fixed(0.0), draw.fixed(1.0)
+        self.input_scale = draw.fixed(np.ones(config.inputs))
+
+    # What users call
+
+    def vector_field(self, x: Any, t: Any = None, u: Any = None) -> States:
+        """ẋ, in the user's units, at states with any leading axes."""
+        return self._at_states("_velocity", x, t, u)
+
+    def with_integrator(self, integrator: str, *, substeps: int = 1) -> Self:
+        """A copy that steps by another method."""
+        return self._with_options(integrator=integrator, substeps=substeps)
+
+    # What a subclass writes
+
+    def field(self, y: State, t: Any, u: Any) -> State:
+        """ẏ in the model's own units, at a time and inputs in the user's."""
+        raise NotImplementedError
+
+    def to_chart(self, z: State) -> State:
+        return z
+
+    def from_chart(self, y: State) -> State:
+        return y
+
+    def substep(self, y: State, h: Scalar, drive: Drive) -> State:
+        field = along_step(self.field, drive, h / self.scaling.rate[...])
+        return STEPS[self.config.integrator](field, y, h)
+
+    # The model's interface
+
+    @property
+    def input_count(self) -> int:
+        return self.config.inputs
+
+    @property
+    def uses_next_input(self) -> bool:
+        return self.config.smooth_inputs and self.input_count > 0
+
+    def step(self, z: State, h: Scalar, drive: Drive) -> State:
+        count, dt = self.config.substeps, h / self.scaling.rate[...]
+        if count == 1:
+            return self.from_chart(self.substep(self.to_chart(z), h, drive))
+
+        def take(y: State, share: Scalar) -> tuple[State, None]:
+            u_end = drive_during(drive, dt, share + 1 / count)[1] if self.uses_next_input else None
+            return self.substep(y, h / count, Drive(*drive_during(drive, dt, share), u_end)), None
+
+        shares = np.arange(count, dtype=self.dtype) / count
+        return self.from_chart(jax.lax.scan(take, self.to_chart(z), shares)[0])
+
+    def step_back(self, z: State, h: Scalar, drive: Drive) -> State:
+        if not self.reversible:
+            raise SympzooError(f"Here {self.config.integrator} has no exact inverse; gauss4 has.")
+        return self.step(z, -h, drive)
+
+    @property
+    def reversible(self) -> bool:
+        """Whether a step of −dt undoes one of dt."""
+        return self.config.integrator != "rk4"
+
+    def residual(self, pair: Pair) -> State:
+        drive = self._used(pair.drive)
+        if pair.dxdt is not None:
+            return pair.dt * (self._velocity(pair.x, drive.t, drive.u) - pair.dxdt)
+        h, z_next = pair.dt * self.scaling.rate[...], self.scaling.inward(pair.x_next)
+        start, end = self.to_chart(self.scaling.inward(pair.x)), self.to_chart(z_next)
+        slope = SCHEMES[self.config.scheme](along_step(self.field, drive, pair.dt), start, end, h)
+        return (self.from_chart(start + h * slope) - z_next) * self.scaling.scale[...]
+
+    def rescaled(self, pairs: Pair) -> Self:
+        copy = nnx.clone(self)
+        copy.scaling.adopt(pairs, *self.shift_and_scale(pairs.x))
+        if self.uses_time:
+            centre, spread = centre_and_spread(np.append(pairs.drive.t, pairs.drive.t + pairs.dt))
+            assign(copy.time_shift, centre)
+            assign(copy.time_scale, spread)
+        if count := self.config.inputs:
+            largest = np.abs(pairs.drive.u[:, :count]).max(0)
+            assign(copy.input_scale, np.where(largest > 0, largest, 1.0))
+        return copy
+
+    def shift_and_scale(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return centre_and_spread(states)
+
+    # Shared machinery
+
+    def scaled_time(self, t: Any) -> Any:
+        """The time, from −1 to 1 over the data."""
+        return (t - self.time_shift[...]) / self.time_scale[...]
+
+    def _used(self, drive: Drive) -> Drive:
+        """The parts of the data's drive that this model takes."""
+        return Drive(
+            drive.t if self.uses_time else None,
+            drive.u if self.input_count else None,
+            drive.u_next if self.uses_next_input else None,
+        )
+
+    def _velocity(self, x: State, t: Any, u: Any) -> State:
+        y = self.to_chart(self.scaling.inward(x))
+        speed = jax.jvp(self.from_chart, (y,), (self.field(y, t, u),))[1]
+        return speed * self.scaling.scale[...] * self.scaling.rate[...]
+
+    def _at_states(self, method: str, x: Any, *drive: Any) -> Any:
+        """A method of one state, or of a state, time and inputs, over any leading axes."""
+        if not drive:
+            return _over_states(self, method, self._array("x", x, self.dim))
+        t, u = drive
+        x, _, checked = self.arguments(x, 1.0, Drive(t, u, u if self.uses_next_input else None))
+        return _over_states(self, method, x, checked.t, checked.u)
+
+    def _with_options(self, **options: Any) -> Self:
+        """A copy with other options. Its card loses the figures, which described the original."""
+        copy = self.with_card(errors={}, recipe={}, weights_hash=None)
+        copy.config = self.Options.parse(msgspec.to_builtins(self.config) | options)
+        return copy
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _over_states(model: FlowModel, method: str, *arguments: Any) -> Any:
+    core_ranks = (1, 0, 1)  # of x, t and u
+    present = [(a, rank) for a, rank in zip(arguments, core_ranks, strict=False) if a is not None]
+    batch = jnp.broadcast_shapes(*(a.shape[: a.ndim - rank] for a, rank in present))
+    function = getattr(model, method)
+    for _ in batch:
+        function = jax.vmap(function)
+    return function(
+        *(
+            a if a is None else jnp.broadcast_to(a, batch + a.shape[a.ndim - rank :])
+            for a, rank in zip(arguments, core_ranks, strict=False)
+        )
+    )

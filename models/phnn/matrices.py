@@ -1,0 +1,96 @@
+"""The learned forms of S, R and M, each with its property for all weights."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from numpy.typing import ArrayLike
+
+from sympzoo.models.canonical import canonical_matrix
+from sympzoo.models.phnn.config import PHConfig
+from sympzoo.models.phnn.networks import LIGHT_DECAY, Network, features, pick
+from sympzoo.models.scaling import State
+from sympzoo.models.weights import Draw
+
+_FIRST_DAMPING_ROOT = 0.3
+
+
+class Entries(nnx.Module):
+    """A matrix whose free entries are constants, or a network of `inputs` states."""
+
+    def __init__(
+        self, start: np.ndarray, free: ArrayLike, config: PHConfig, draw: Draw, *, inputs: int
+    ) -> None:
+        self.shape, self.angles = start.shape, config.angles
+        self.free = tuple(np.flatnonzero(free).tolist())
+        first = start.ravel()[list(self.free)]
+        self.values: Network | nnx.Param = (
+            Network(inputs + len(config.angles), config.width, first, draw)
+            if inputs
+            else draw.param(first, decay=0.0 if len(first) == len(start) else LIGHT_DECAY)
+        )
+
+    def __call__(self, y: jax.Array) -> jax.Array:
+        varies = isinstance(self.values, Network)
+        values = self.values(features(y, self.angles)) if varies else self.values[...]
+        # The entries that are not free read a zero that is put in front.
+        place = np.zeros(self.shape, np.int32)
+        place.flat[list(self.free)] = 1 + np.arange(len(self.free))
+        return jnp.concatenate([jnp.zeros(1, y.dtype), values])[place]
+
+
+class Structure(nnx.Module):
+    """S = A − Aᵀ."""
+
+    def __init__(self, config: PHConfig, draw: Draw) -> None:
+        dim, even = config.dim, config.dim // 2 * 2
+        start = 0.1 * draw.noise(dim, dim)
+        start[:even, :even] += canonical_matrix(even)
+        inputs = dim if config.structure == "network" else 0
+        self.upper = Entries(start, np.tri(dim, k=-1).T, config, draw, inputs=inputs)
+
+    def __call__(self, y: State) -> jax.Array:
+        upper = self.upper(y)
+        return upper - upper.T
+
+
+class Damping(nnx.Module):
+    """R = BBᵀ on the chosen states, with B diagonal or triangular."""
+
+    def __init__(self, config: PHConfig, draw: Draw) -> None:
+        self.states, count = config.damped, len(config.damped)
+        free = np.eye(count) if config.damping == "diagonal" else np.tri(count)
+        inputs = config.dim if config.damping == "network" else 0
+        self.root = Entries(_FIRST_DAMPING_ROOT * np.eye(count), free, config, draw, inputs=inputs)
+
+    def __call__(self, y: State) -> jax.Array:
+        root = pick(self.states, y).T @ self.root(y)
+        return root @ root.T
+
+
+class Mass(nnx.Module):
+    """M = BBᵀ, kept positive definite.
+
+    A linkage has this form, with B the Jacobian of its bodies' positions, which is linear in the
+    sines and cosines of its angles. So where M varies, B has two columns for each position.
+    """
+
+    def __init__(self, config: PHConfig, draw: Draw) -> None:
+        count = config.dim // 2
+        if config.mass == "network":
+            start = np.eye(count, 2 * count) + 0.1 * draw.noise(count, 2 * count)
+            self.root = Entries(start, np.ones_like(start), config, draw, inputs=count)
+        else:
+            self.root = Entries(np.eye(count), np.tri(count), config, draw, inputs=0)
+
+    def __call__(self, q: jax.Array) -> jax.Array:
+        root = self.root(q)
+        return root @ root.T + 1e-4 * np.eye(len(q), dtype=q.dtype)
+
+
+def solve_positive(matrix: jax.Array, target: jax.Array) -> jax.Array:
+    """matrix⁻¹ · target for a small positive definite matrix, by elimination that ONNX can hold."""
+    table = jnp.concatenate([matrix, target[:, None]], axis=1)
+    for i, unit in enumerate(np.eye(len(target), dtype=target.dtype)):
+        table -= jnp.outer(table[:, i] - unit, table[i] / table[i, i])
+    return table[:, -1]

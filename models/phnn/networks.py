@@ -1,0 +1,78 @@
+"""The small networks that the terms are made of."""
+
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from numpy.typing import ArrayLike
+
+from sympzoo.models.activations import log_cosh
+from sympzoo.models.scaling import Scalar, State
+from sympzoo.models.weights import Draw
+
+LIGHT_DECAY = 0.01
+"""For the constant, linear and quadratic parts, so that they explain whatever they can."""
+
+
+def pick(indices: Sequence[int], like: jax.Array) -> np.ndarray:
+    """The matrix that takes these entries out of a vector; from the right, it puts them back."""
+    return np.eye(len(like), dtype=like.dtype)[list(indices)]
+
+
+def features(y: State, angles: tuple[int, ...]) -> jax.Array:
+    """The state with sin θ for each angle θ, and then each 1 − cos θ. All are zero at y = 0."""
+    if not angles:
+        return y
+    chosen = pick(angles, y)
+    theta = chosen @ y
+    return jnp.concatenate([y * (1 - chosen.sum(0)) + jnp.sin(theta) @ chosen, 1 - jnp.cos(theta)])
+
+
+def ramp(s: jax.Array) -> jax.Array:
+    """A softplus, up to a constant. Unlike tanh it can sharpen into the corner of a saturation."""
+    return (s + log_cosh(s)) / 2
+
+
+class Network(nnx.Module):
+    """A constant, plus a linear map, plus one hidden layer. It starts close to `start`."""
+
+    def __init__(
+        self,
+        inputs: int,
+        width: int,
+        start: ArrayLike,
+        draw: Draw,
+        activation: Callable[[jax.Array], jax.Array] = jnp.tanh,
+    ) -> None:
+        outputs = np.size(start)
+        self.activation = activation
+        self.constant = draw.param(np.ravel(start), decay=LIGHT_DECAY)
+        self.linear = draw.normal(inputs, outputs, scale=0.0, decay=0.1)
+        self.inner = draw.normal(inputs, width, scale=1.5 / np.sqrt(inputs), decay=LIGHT_DECAY)
+        self.bias = draw.normal(width, scale=0.7, decay=LIGHT_DECAY)
+        self.outer = draw.normal(width, outputs, scale=0.01)
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        hidden = self.activation(x @ self.inner[...] + self.bias[...])
+        return self.constant[...] + x @ self.linear[...] + hidden @ self.outer[...]
+
+
+class TimeNetwork(nnx.Module):
+    """tanh units that start evenly spread over times from −1 to 1, and may read `inputs` too."""
+
+    def __init__(self, inputs: int, width: int, outputs: int, draw: Draw) -> None:
+        self.constant = draw.param(np.zeros(outputs), decay=LIGHT_DECAY)
+        self.knots = draw.param(np.linspace(-1.15, 1.15, width), decay=0.0)
+        self.log_slopes = draw.normal(width, scale=0.01)
+        self.inner = draw.normal(inputs, width, scale=0.01)
+        self.outer = draw.normal(width, outputs, scale=0.001, decay=0.1)
+
+    def __call__(self, t: Scalar, x: jax.Array | None = None) -> jax.Array:
+        # Neighbouring units overlap enough for their sum to follow a smooth signal closely.
+        slopes = max(1.0, len(self.knots[...]) / 7) * jnp.exp(self.log_slopes[...])
+        level = slopes * (t - self.knots[...])
+        if x is not None:
+            level += x @ self.inner[...]
+        return self.constant[...] + jnp.tanh(level) @ self.outer[...]

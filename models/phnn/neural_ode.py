@@ -1,0 +1,50 @@
+"""The baseline: a vector field with no structure."""
+
+from typing import Any, Literal
+
+import jax.numpy as jnp
+import msgspec
+import numpy as np
+from flax import nnx
+
+from sympzoo.models.card import default_state_names
+from sympzoo.models.config import Width
+from sympzoo.models.phnn.flow import FlowConfig, FlowModel
+from sympzoo.models.phnn.networks import Network, TimeNetwork
+from sympzoo.models.scaling import State
+from sympzoo.models.weights import Draw
+
+
+class NeuralODEConfig(FlowConfig, frozen=True, kw_only=True):
+    """`time` makes the field f(x, u, t) if "joint", and f(x, u) + g(t) if "separate"."""
+
+    width: Width = 32
+    time: Literal["joint", "separate"] | None = None
+
+
+class NeuralODE(FlowModel):
+    """ẋ as a linear map plus a tanh network. R. Chen and others, "Neural ODEs" (2018)."""
+
+    Options = NeuralODEConfig
+    config: NeuralODEConfig
+
+    def __init__(self, config: NeuralODEConfig, *, draw: Draw) -> None:
+        super().__init__(config, draw=draw)
+        names = default_state_names(config.dim, canonical=False)
+        self._card = msgspec.structs.replace(self._card, state_names=names)
+        inputs = config.dim + config.inputs + (config.time == "joint")
+        self.network = Network(inputs, config.width, np.zeros(config.dim), draw)
+        self.of_time = nnx.data(
+            TimeNetwork(0, config.width, config.dim, draw) if config.time == "separate" else None
+        )
+
+    @property
+    def uses_time(self) -> bool:
+        return self.config.time is not None
+
+    def field(self, y: State, t: Any, u: Any) -> State:
+        inputs = [y] if u is None else [y, u / self.input_scale[...]]
+        if self.config.time == "joint":
+            inputs.append(self.scaled_time(t)[None])
+        speed = self.network(jnp.concatenate(inputs))
+        return speed if self.of_time is None else speed + self.of_time(self.scaled_time(t))
