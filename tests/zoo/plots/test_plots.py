@@ -1,0 +1,100 @@
+import io
+
+import numpy as np
+import pytest
+from scipy.linalg import expm
+from support import random_model
+
+import sympzoo as sz
+from sympzoo.cli.pictures import draw_model, draw_run
+from sympzoo.models.canonical import canonical_matrix
+
+DT, SLOW = 0.1, 0.5**0.5
+MODEL = sz.from_matrix(expm(DT * canonical_matrix(4) * np.array([1, SLOW, 1, SLOW])), DT)
+T = DT * np.arange(400)
+PATH = np.stack([np.cos(T), np.sin(SLOW * T), -np.sin(T), np.cos(SLOW * T)], axis=1)
+
+
+def curves(figure):
+    return [line.get_xydata() for line in figure.axes[0].lines]
+
+
+def test_a_section_holds_the_states_at_the_true_crossings():
+    times = 1.5 * np.pi + 2 * np.pi * np.arange(6)
+    (points,) = curves(sz.plots.poincare_section(MODEL, PATH))
+    expected = np.transpose([np.sin(SLOW * times), np.cos(SLOW * times)])
+    np.testing.assert_allclose(points, expected, atol=1e-5)
+
+
+def test_angles_wrap():
+    rotor = sz.create("fourier_sympnet", 4, angles=[0])
+    path = np.stack([T + 1, T, 0 * T, -T], axis=1)
+    (points,) = curves(sz.plots.poincare_section(rotor, path))
+    np.testing.assert_allclose(points[:, 0], 2 * np.pi * np.arange(1, 7) - 1, atol=1e-5)
+    angle = curves(sz.plots.phase_portrait(rotor, path))[0][:, 0]
+    assert np.nanmax(np.abs(angle)) <= np.pi
+    assert np.nanmax(np.abs(np.diff(angle))) == pytest.approx(DT)
+
+
+def test_planes_are_chosen_by_name_and_names_stay_text():
+    model = MODEL.with_card(state_names=("$\\bad$", "_b", "c", "d"))
+    figure = sz.plots.phase_portrait(model, PATH, plane=("d", "$\\bad$"))
+    np.testing.assert_array_equal(curves(figure)[0], PATH[:, [3, 0]])
+    figure.savefig(io.BytesIO())
+
+
+def test_the_energy_error_is_the_change_of_the_learned_energy():
+    growing = PATH * np.sqrt(1 + T)[:, None]
+    (curve,) = curves(sz.plots.energy_error(MODEL, growing))
+    np.testing.assert_allclose(curve, np.transpose([T, T * (1 + SLOW) / 2])[1:], rtol=1e-9)
+
+
+def test_the_level_sets_of_an_oscillator_are_circles():
+    levels = sz.plots.energy_landscape(MODEL).axes[0].collections[1]
+    for level, lines in list(zip(levels.levels, levels.allsegs, strict=True))[1:5]:
+        np.testing.assert_allclose(np.sum(lines[0] ** 2, axis=1) / 2, level, atol=1e-3)
+
+
+def test_the_budget_balances():
+    model, u = random_model("phnn", dim=2, inputs=1), np.ones((200, 1))
+    path = sz.simulate(model, [0.5, 0.0], 0.01, steps=200, u=u)
+    _, dissipated, stored, balance = curves(sz.plots.energy_budget(model, path, 0.01, u=u))
+    assert dissipated[-1, 1] > 0
+    np.testing.assert_allclose(stored, balance, atol=1e-3 * np.abs(stored[:, 1]).max())
+
+
+def test_the_training_curve_is_the_history():
+    data = sz.system("skew_oscillator").sample(20, (0.1, 0.2))
+    result = sz.fit(sz.create("p_sympnet", 2, layers=3, degree=2), data, iterations=3)
+    validation = curves(sz.plots.training_curve(result))[1]
+    assert validation.tolist() == [[row.seconds, row.validation_mse] for row in result.history]
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda: sz.plots.phase_portrait(MODEL, PATH[:, :3]), "shape"),
+        (lambda: sz.plots.phase_portrait(MODEL, PATH, plane=("q1", "v")), "Unknown state"),
+        (lambda: sz.plots.phase_portrait(MODEL, PATH, plane=("q1", 0)), "two different"),
+        (lambda: sz.plots.energy_budget(MODEL, PATH), "no energy budget"),
+        (lambda: sz.plots.energy_landscape(sz.create("volnet", 3)), "no energy"),
+    ],
+)
+def test_bad_requests_are_refused(draw, message):
+    with pytest.raises(sz.SympzooError, match=message):
+        draw()
+
+
+def test_the_commands_pictures_are_written_once(tmp_path):
+    draw_run(MODEL, PATH, DT, tmp_path / "run.svg", overwrite=False)
+    assert "Poincaré section" in (tmp_path / "run.svg").read_text()
+    with pytest.raises(sz.SympzooError, match="already exists"):
+        draw_model("any", tmp_path / "run.svg")
+    with pytest.raises(sz.SympzooError, match="picture format"):
+        draw_model("any", tmp_path / "model.txt")
+
+
+def test_a_panel_says_why_it_could_not_be_drawn(tmp_path):
+    sz.save(sz.from_matrix([[-2, 0], [0, -0.5]], 1.0), tmp_path / "flip")
+    draw_model(str(tmp_path / "flip"), tmp_path / "model.svg")
+    assert "has not converged" in (tmp_path / "model.svg").read_text()

@@ -1,0 +1,139 @@
+"""Pictures of energy: its error, its shape, and where it goes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.integrate import cumulative_trapezoid
+
+from sympzoo.analysis.modified import modified_hamiltonian
+from sympzoo.factory import system
+from sympzoo.models import guard
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.model import Model
+from sympzoo.models.pair import Drive
+from sympzoo.models.phnn.model import PseudoHamiltonian
+from sympzoo.plots.canvas import Plane, figure_of, labelled, plane_of, runs_of, times_of
+from sympzoo.registry import list_systems
+
+Energy = Callable[[Any], Any]
+
+_GRID = 121
+
+
+def learned_energy(model: Model, dt: float | None = None) -> Energy:
+    """The model's own energy, or a SympNet's modified Hamiltonian."""
+    if hasattr(model, "energy"):
+        return model.energy
+    if not model.symplectic:
+        raise SympzooError(f"A {model.card.architecture} has no energy.")
+    return modified_hamiltonian(model, order=9, dt=dt)
+
+
+def energy_error(
+    model: Model,
+    states: Any,
+    interval: float | None = None,
+    *,
+    energy: Energy | None = None,
+    t0: float = 0.0,
+    ax: Axes | None = None,
+) -> Figure:
+    """How far the energy of each run lies from its first value.
+
+    Args:
+        interval: The time between kept states. The default is one step.
+        energy: A function of a batch of states. The default is the true energy of the card's
+            system, if it names one, or else the learned energy.
+    """
+    runs, title = runs_of(model, states), "Energy error"
+    if energy is None and (name := model.card.system) in list_systems():
+        energy, title = system(name).energy, f"Error of the true energy of {name}"
+    elif energy is None:
+        energy, title = learned_energy(model), "Change of the learned energy"
+    values, times = np.asarray(energy(runs)), times_of(model, runs, interval, t0)
+    errors = np.abs(values - values[0])
+    ax = labelled(ax, title, "time", "|H − H₀|")
+    ax.plot(times[1:], errors[1:], linewidth=0.7)
+    if errors.any():
+        ax.set_yscale("log", nonpositive="mask")
+    return figure_of(ax)
+
+
+def energy_landscape(
+    model: Model,
+    *,
+    plane: Plane | None = None,
+    through: Any = None,
+    dt: float | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Level sets of the learned energy above its least value. It is blank outside the limits.
+
+    Args:
+        plane: Two states. The default is the first position and its momentum.
+        through: A state that fixes the others. The default is the middle of the training data.
+        dt: The step of a SympNet. The default is the card's.
+    """
+    card, (i, j) = model.card, plane_of(model, plane)
+    energy = learned_energy(model, dt)
+    middle, scale = (np.broadcast_to(each, model.dim) for each in model.scaling.on_host()[:2])
+    bounds = card.limits.states if card.limits else ()
+
+    def axis(k: int) -> np.ndarray:
+        reach = np.pi if k in model.angles else scale[k]
+        bound = bounds[k % len(bounds)] if bounds else None
+        return np.linspace(*bound or (middle[k] - reach, middle[k] + reach), _GRID)
+
+    if through is not None and np.shape(through) != (model.dim,):
+        raise SympzooError(f"through needs {model.dim} numbers, got {np.shape(through)}.")
+    grid = np.full((_GRID, _GRID, model.dim), middle if through is None else through, np.float64)
+    grid[..., i], grid[..., j] = np.meshgrid(axis(i), axis(j))
+    inside = np.broadcast_to(guard.inside(card, grid, None, Drive()), (_GRID, _GRID))
+    if not inside.any():
+        raise SympzooError("That plane lies outside the model's limits. Choose another `through`.")
+    values = np.ma.masked_invalid(np.where(inside, energy(grid), np.nan))
+    ax = labelled(ax, "Learned energy", card.state_names[i], card.state_names[j])
+    levels = ax.contourf(grid[..., i], grid[..., j], values - values.min(), levels=16)
+    ax.contour(levels, colors="white", linewidths=0.4)
+    ax.figure.colorbar(levels, ax=ax)
+    return figure_of(ax)
+
+
+def energy_budget(
+    model: Model,
+    states: Any,
+    interval: float | None = None,
+    *,
+    t0: float = 0.0,
+    u: Any = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """The energy that one run of a PHNN stored, was supplied and dissipated, since its start.
+
+    Args:
+        interval: The time between kept states. The default is one step.
+        u: The inputs, held throughout or with a row for each state.
+    """
+    if not isinstance(model, PseudoHamiltonian):
+        raise SympzooError(f"A {model.card.architecture} has no energy budget.")
+    runs = runs_of(model, states)
+    if runs.shape[1] != 1:
+        raise SympzooError(f"A budget is of one run, got {runs.shape[1]}.")
+    times = times_of(model, runs, interval, t0)
+    if np.ndim(u) == 2 and len(u) == len(times) - 1:  # As `simulate` takes them.
+        u = np.concatenate([u, u[-1:]])
+    budget = model.energy_budget(runs[:, 0], times, u)
+    supplied, dissipated = (
+        cumulative_trapezoid(np.asarray(power), times, initial=0)
+        for power in (budget.supplied, budget.dissipated)
+    )
+    ax = labelled(ax, "Energy budget", "time", "energy")
+    ax.plot(times, supplied, "C2", label="supplied")
+    ax.plot(times, dissipated, "C3", label="dissipated")
+    ax.plot(times, np.asarray(budget.energy) - float(budget.energy[0]), "C0", label="stored")
+    ax.plot(times, supplied - dissipated, "k:", label="supplied − dissipated")
+    ax.legend()
+    return figure_of(ax)

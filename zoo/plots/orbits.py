@@ -1,0 +1,98 @@
+"""Pictures of a path from `simulate`, which may hold a batch of runs."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sympzoo.models.model import Model
+from sympzoo.plots.canvas import (
+    Plane,
+    figure_of,
+    index_of,
+    labelled,
+    plain,
+    plane_of,
+    runs_of,
+    times_of,
+)
+
+_MOST_IN_LEGEND = 10
+
+
+def time_series(
+    model: Model,
+    states: Any,
+    interval: float | None = None,
+    *,
+    t0: float = 0.0,
+    ax: Axes | None = None,
+) -> Figure:
+    """Each state against time. `interval` lies between kept states; the default is one step."""
+    runs = runs_of(model, states)
+    times = times_of(model, runs, interval, t0)
+    ax = labelled(ax, "States", "time", "")
+    lines = [ax.plot(times, runs[..., i], f"C{i}", linewidth=0.9)[0] for i in range(model.dim)]
+    if model.dim <= _MOST_IN_LEGEND:
+        ax.legend(lines, map(plain, model.card.state_names), loc="upper right")
+    return figure_of(ax)
+
+
+def phase_portrait(
+    model: Model, states: Any, *, plane: Plane | None = None, ax: Axes | None = None
+) -> Figure:
+    """Each run in the plane of two states: by default, the first position and its momentum."""
+    runs, (i, j) = runs_of(model, states), plane_of(model, plane)
+    names = model.card.state_names
+    ax = labelled(ax, "Phase portrait", names[i], names[j])
+    for number, run in enumerate(runs.swapaxes(0, 1)):
+        points = _wrapped(model, run)[:, [i, j]]
+        jumps = np.abs(np.diff(points - run[:, [i, j]], axis=0)).max(axis=1) > np.pi
+        line = np.insert(points, np.flatnonzero(jumps) + 1, np.nan, axis=0)
+        ax.plot(*line.T, f"C{number}", linewidth=0.7)
+        ax.plot(*points[0], f"C{number}o", markersize=4)
+    return figure_of(ax)
+
+
+def poincare_section(
+    model: Model,
+    states: Any,
+    *,
+    crossing: int | str = 0,
+    at: float = 0.0,
+    plane: Plane | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Where each run rises through `crossing` = `at`, in the plane of the next freedom."""
+    runs, k = runs_of(model, states), index_of(model, crossing)
+    half, names = max(model.dim // 2, 1), model.card.state_names
+    beside = ((k + 1) % half, (k + 1) % half + half) if half > 1 else (k - 2, k - 1)
+    i, j = plane_of(model, plane or [index % model.dim for index in beside])
+    ax = labelled(ax, f"Poincaré section, {names[k]} = {at:g} rising", names[i], names[j])
+    for run in runs.swapaxes(0, 1):
+        heights = np.sin(run[:, k] - at) if k in model.angles else run[:, k] - at
+        points = _crossings(run, heights)
+        if k in model.angles:
+            points = points[np.cos(points[:, k] - at) > 0]
+        ax.plot(*_wrapped(model, points)[:, [i, j]].T, ".", markersize=2)
+    return figure_of(ax)
+
+
+def _crossings(run: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """The states at which the height rises through zero, from a cubic through four neighbours."""
+    before = 1 + np.flatnonzero((heights[1:-2] < 0) & (heights[2:-1] >= 0))
+    nodes, powers = np.arange(-1, 3), np.arange(4)
+    neighbours = before[:, None] + nodes
+    to_cubic = np.linalg.inv(nodes[:, None] ** powers)
+    cubics = heights[neighbours] @ to_cubic.T
+    s = np.zeros((len(before), 1))
+    for halving in range(1, 40):
+        later = s + 0.5**halving
+        s = np.where(np.sum(cubics * later**powers, axis=1, keepdims=True) < 0, later, s)
+    return np.einsum("cn,cnd->cd", s**powers @ to_cubic, run[neighbours])
+
+
+def _wrapped(model: Model, states: np.ndarray) -> np.ndarray:
+    is_angle = np.isin(np.arange(model.dim), model.angles)
+    return np.where(is_angle, (states + np.pi) % (2 * np.pi) - np.pi, states)
