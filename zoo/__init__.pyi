@@ -1,10 +1,12 @@
 from . import export as export
 from . import models as models
+from . import plots as plots
 from .analysis.linear import from_matrix as from_matrix
 from .analysis.modified import modified_hamiltonian as modified_hamiltonian
 from .analysis.recovery import recover_hamiltonian as recover_hamiltonian
 from .catalogue import list_models as list_models
 from .data.dataset import Dataset as Dataset
+from .design import design_integrator as design_integrator
 from .factory import create as create
 from .factory import system as system
 from .models.card import Card as Card
@@ -20,6 +22,8 @@ from .registry import register_system as register_system
 from .simulation import simulate as simulate
 from .storage import load as load
 from .storage import save as save
+from .systems.regions import Box as Box
+from .systems.regions import Well as Well
 from .systems.system import System as System
 from .training.evaluation import evaluate as evaluate
 from .training.fitting import fit as fit
