@@ -233,6 +233,7 @@ class Model(nnx.Module):
 
     def _apply(self, method: str, x: Any, dt: Any, drive: Drive) -> States:
         x, dt, drive = self.arguments(x, dt, drive)
+        batch_shape(x, dt, drive)
         if not is_traced(dt):
             guard.require_inside(self._card, None, dt, Drive())
         result = _batched(self, method, x, dt, drive)
@@ -246,6 +247,17 @@ def failed_step(when: str = "") -> SympzooError:
         f"{when}the step has no finite result: the state overflowed, or an implicit solve did "
         "not converge. Try a shorter step."
     )
+
+
+def batch_shape(x: Any, dt: Any, drive: Drive) -> tuple[int, ...]:
+    """The leading axes that one step's arguments broadcast to."""
+    shapes = {"x": x.shape[:-1], "dt": dt.shape, "t": np.shape(drive.t)}
+    shapes |= {"u": np.shape(drive.u)[:-1], "u_next": np.shape(drive.u_next)[:-1]}
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
+        raise SympzooError(f"The batch axes do not match: {listed}.") from None
 
 
 def over_batch(function: Callable[[Any, Any, Drive], Any], x: Any, dt: Any, drive: Drive) -> Any:

@@ -13,6 +13,8 @@ from sympzoo.models.errors import SympzooError, unknown
 
 MAX_WEIGHTS = 20_000_000
 
+Decay = float | tuple[float, ...]
+
 
 class Fixed(nnx.Variable):
     """An array that is saved with the model, but that no optimiser trains."""
@@ -36,7 +38,7 @@ class Draw:
 
     It draws with numpy, since each `jax.random` call would compile for longer than a small fit
     takes. `decay` is how strongly `fit` pulls a weight towards zero; one suits a weight of
-    ordinary size whose zero leaves its layer the identity.
+    ordinary size whose zero leaves its layer the identity. A tuple runs along the last axis.
     """
 
     def __init__(self, seed: int = 0, dtype: DTypeLike = "float64") -> None:
@@ -51,15 +53,15 @@ class Draw:
             raise SympzooError(f"The model would have more than {MAX_WEIGHTS:,} weights.")
         return self.rng.normal(size=shape)
 
-    def normal(self, *shape: int, scale: float = 1.0, decay: float = 1.0) -> nnx.Param:
+    def normal(self, *shape: int, scale: float = 1.0, decay: Decay = 1.0) -> nnx.Param:
         return self.param(scale * self.noise(*shape), decay=decay)
 
-    def directions(self, *shape: int, decay: float = 1.0) -> nnx.Param:
+    def directions(self, *shape: int, decay: Decay = 1.0) -> nnx.Param:
         """Random unit vectors along the last axis."""
         vectors = self.noise(*shape)
         return self.param(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), decay=decay)
 
-    def param(self, value: ArrayLike, *, decay: float = 1.0) -> nnx.Param:
+    def param(self, value: ArrayLike, *, decay: Decay = 1.0) -> nnx.Param:
         return nnx.Param(jax.device_put(np.asarray(value, self.dtype)), decay=decay)
 
     def fixed(self, value: ArrayLike) -> Fixed:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sympzoo.models import guard
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.model import Model, States, failed_step
+from sympzoo.models.model import Model, States, batch_shape, failed_step
 from sympzoo.models.pair import Drive
 from sympzoo.models.rollout import drive_at, rollout
 from sympzoo.models.weights import is_traced
@@ -48,21 +48,24 @@ def simulate(
     if steps % every:
         raise SympzooError(f"steps = {steps} is not a multiple of every = {every}.")
     x0, dt, start = model.arguments(x0, dt, Drive(t0, u, u if model.uses_next_input else None))
+    if steps == 0:
+        return x0[None]
     start = _for_each_step(start, steps)
+    if (batch := batch_shape(x0, dt, drive_at(0, dt, start))) != x0.shape[:-1]:
+        x0 = jnp.broadcast_to(x0, (*batch, model.dim))
     if steps // every * x0.size > MAX_KEPT_NUMBERS:
         raise SympzooError(
             f"The path would hold more than {MAX_KEPT_NUMBERS:,} numbers. Keep fewer with `every`."
         )
-    if steps == 0:
-        return x0[None]
     path, taken = rollout(model, x0, dt, start, steps=steps, every=every, guarded=not extrapolate)
     if is_traced(path):
         return jnp.where((taken < steps)[..., None], jnp.nan, path)
     if (stop := int(np.min(taken, initial=steps))) < steps:
         when = f"After {stop} steps, "
         if not extrapolate:
+            guard.require_inside(model.card, None, dt, drive_at(stop, dt, start), when=when)
             stopped = np.asarray(path[-1])[np.asarray(taken) == stop]
-            guard.require_inside(model.card, stopped, dt, drive_at(stop, dt, start), when=when)
+            guard.require_inside(model.card, stopped, None, Drive(), when=when)
         raise failed_step(when)
     return path
 

@@ -22,6 +22,16 @@ from sympzoo.models.weights import Draw, assign
 Degree = Annotated[int, msgspec.Meta(ge=2, le=32)]
 
 
+def slope_decay(degree: int) -> tuple[float, ...]:
+    """Higher powers cost more, since they are what runs wild between and beyond the samples."""
+    return tuple(10.0 * 9.0 ** max(0, power - 1) for power in range(degree))
+
+
+def unit_rows(rows: jax.Array) -> jax.Array:
+    """Directions of length one, so that a long one cannot hide a steep layer from the penalty."""
+    return rows / jnp.sqrt(jnp.sum(rows * rows, axis=-1, keepdims=True))
+
+
 class PolynomialRidge(NamedTuple):
     """The field α′(wᵀz) v, with α′(s) = Σ slopes[i] · sⁱ. If v = Jw, α is its Hamiltonian."""
 
@@ -59,8 +69,8 @@ class PConfig(ShearConfig, frozen=True, kw_only=True):
         bounded: Put a sigmoid around each polynomial.
     """
 
-    layers: Layers = 16
-    degree: Degree = 4
+    layers: Layers = 24
+    degree: Degree = 6
     rest: tuple[float, ...] | None = None
     bounded: bool = False
 
@@ -77,10 +87,9 @@ class PSympNet(SympNet):
             if len(config.rest) != config.dim:
                 raise SympzooError(f"rest needs {config.dim} numbers, got {len(config.rest)}.")
             assign(self.scaling.shift, config.rest)
-        self.directions = draw.directions(config.layers, config.dim)
-        self.slopes = draw.normal(
-            config.layers, config.degree - (config.rest is not None), scale=0.01
-        )
+        self.directions = draw.directions(config.layers, config.dim, decay=0.0)
+        decay = slope_decay(config.degree)[config.rest is not None :]
+        self.slopes = draw.normal(config.layers, len(decay), scale=0.01, decay=decay)
 
     @property
     def rest(self) -> tuple[float, ...] | None:
@@ -91,7 +100,7 @@ class PSympNet(SympNet):
         return self.config.degree == 2 and not self.config.bounded
 
     def stacks(self) -> tuple[PolynomialRidge | BoundedRidge]:
-        w, slopes = self.directions[...], self.slopes[...]
+        w, slopes = unit_rows(self.directions[...]), self.slopes[...]
         if self.rest is not None:
             slopes = jnp.pad(slopes, ((0, 0), (1, 0)))
         ridges = PolynomialRidge(w, turn(w), slopes)

@@ -21,9 +21,11 @@ class RSympNet(SympNet):
 
     def __init__(self, config: RConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
-        self.directions = draw.normal(config.layers, config.dim, scale=0.5 / config.dim**0.5)
+        self.directions = draw.normal(
+            config.layers, config.dim, scale=0.4 / config.dim**0.5, decay=3.0
+        )
         self.biases = draw.normal(config.layers, config.width, scale=0.5)
-        self.amplitudes = draw.normal(config.layers, config.width, scale=0.01)
+        self.amplitudes = draw.normal(config.layers, config.width, scale=0.01, decay=0.03)
 
     def stacks(self) -> tuple[Units]:
         one_row = self.directions[...][:, None, :]

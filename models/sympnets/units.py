@@ -71,9 +71,9 @@ class UnitsNet(SympNet):
     def __init__(self, config: UnitsConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
         shape, inputs = (config.layers, config.width), config.dim // 2
-        self.kernels = draw.normal(*shape, inputs, scale=0.5 / inputs**0.5)
+        self.kernels = draw.normal(*shape, inputs, scale=0.4 / inputs**0.5, decay=3.0)
         self.biases = draw.normal(*shape, scale=0.5)
-        self.amplitudes = draw.normal(*shape, scale=0.01)
+        self.amplitudes = draw.normal(*shape, scale=0.01, decay=0.03)
 
     def units(self, rows: jax.Array, profiles: dict[Activation, Elementwise]) -> tuple[Units]:
         profile = profiles[self.config.activation]

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 
 from sympzoo.models.config import Layers
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.sympnets.polynomial import Degree, PolynomialRidge
+from sympzoo.models.sympnets.polynomial import Degree, PolynomialRidge, slope_decay, unit_rows
 from sympzoo.models.sympnets.shear import ShearConfig, ShearNet
 from sympzoo.models.weights import Draw
 
@@ -26,12 +26,12 @@ class VolNet(ShearNet):
         if config.dim < 2:
             raise SympzooError("A volnet needs at least two states.")
         super().__init__(config, draw=draw)
-        self.directions = draw.directions(config.layers, config.dim)
-        self.pushes = draw.directions(config.layers, config.dim)
-        self.slopes = draw.normal(config.layers, config.degree, scale=0.01)
+        self.directions = draw.directions(config.layers, config.dim, decay=0.0)
+        self.pushes = draw.directions(config.layers, config.dim, decay=0.0)
+        decay = slope_decay(config.degree)
+        self.slopes = draw.normal(config.layers, config.degree, scale=0.01, decay=decay)
 
     def stacks(self) -> tuple[PolynomialRidge]:
-        w, push = self.directions[...], self.pushes[...]
-        # The part of the push across w, times ‖w‖², so that no weight is divided by.
-        v = push * jnp.sum(w * w, axis=1, keepdims=True) - w * jnp.sum(w * push, 1, keepdims=True)
+        w, push = unit_rows(self.directions[...]), self.pushes[...]
+        v = unit_rows(push - w * jnp.sum(w * push, axis=1, keepdims=True))
         return (PolynomialRidge(w, v, self.slopes[...]),)

@@ -38,7 +38,7 @@ def simulate(
     if plot:
         from sympzoo.cli.pictures import draw_run
 
-        draw_run(model, states, interval, plot, overwrite=overwrite)
+        draw_run(model, states, interval, plot, t0=t0, u=inputs, overwrite=overwrite)
 
     def write(file: TextIO) -> None:
         table = csv.writer(file, lineterminator="\n")

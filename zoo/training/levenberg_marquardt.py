@@ -15,6 +15,7 @@ _KEPT_NUMBERS = 2**25  # A larger Jacobian is computed again when it is needed a
 _PROBE = 0.1  # The share of a step over which its curvature is measured.
 _MAX_BEND = 0.75
 _MAX_REFUSALS = 24
+_MAX_PENALTY_SHARE = 0.5
 
 
 def levenberg_marquardt(problem: Problem, penalty: float) -> Iterator[tuple[np.ndarray, Score]]:
@@ -22,7 +23,9 @@ def levenberg_marquardt(problem: Problem, penalty: float) -> Iterator[tuple[np.n
     theta, terms = problem.start, problem.terms(problem.start)
     damping = None
     while True:
-        strength = penalty * problem.score(terms).relative
+        # The cap keeps the penalty from outweighing scarce data and pulling every weight to zero.
+        cap = _MAX_PENALTY_SHARE * len(problem) * problem.errors / (1 + problem.decay @ theta**2)
+        strength = min(penalty, cap) * problem.score(terms).relative
         local = _Linearisation(problem, theta, terms, strength)
         if not np.isfinite(local.gram).all():
             return

@@ -21,6 +21,9 @@ from sympzoo.models.model import Model
 
 _CHUNK_NUMBERS = 2**20
 
+# Compiling is most of a small fit. These options halve it on a CPU, and the code runs as fast.
+_QUICK_COMPILE = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
+
 Weights = tuple[jax.Array, ...]
 Terms = tuple[jax.Array, jax.Array]
 
@@ -97,7 +100,7 @@ class Problem:
         first = jax.tree.map(lambda column: column[0], samples)
         errors, penalties = (part.size for part in _one_sample.eval_shape(objective, model, first))
         start = np.concatenate([np.ravel(arrays[i]) for i in trained]).astype(np.float64)
-        decays = [np.full(arrays[i].size, decay) for i, decay in trained.items()]
+        decays = [np.full(arrays[i].shape, decay).ravel() for i, decay in trained.items()]
         count = len(jax.tree.leaves(samples)[0])
         chunks = math.ceil(count * (errors + penalties) * start.size / _CHUNK_NUMBERS)
         return cls(
@@ -172,7 +175,7 @@ class Score(NamedTuple):
     mse: float
 
 
-def _trainable(model: Model, freeze: Sequence[str]) -> dict[int, float]:
+def _trainable(model: Model, freeze: Sequence[str]) -> dict[int, Any]:
     """The decay of each array that is to be trained, by its place among the model's leaves."""
     leaves = jax.tree.leaves_with_path(model, is_leaf=lambda node: isinstance(node, nnx.Variable))
     params = {
@@ -205,10 +208,10 @@ def batch_terms(
     return jnp.concatenate(terms, axis=1)
 
 
-_terms = jax.jit(batch_terms, static_argnums=(0, 1))
+_terms = jax.jit(batch_terms, static_argnums=(0, 1), compiler_options=_QUICK_COMPILE)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=_QUICK_COMPILE)
 def _jacobian(
     objective: Objective,
     layout: Layout,

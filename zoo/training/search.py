@@ -52,6 +52,7 @@ class Search:
         self.stop: Stop = "stalled"
         self.score = Score(math.inf, math.inf)
         self._best: tuple[Problem, np.ndarray] | None = None
+        self._tolerance = 0.0
         self._began, self._began_cpu = time.monotonic(), time.process_time()
 
     @property
@@ -74,10 +75,22 @@ class Search:
         """Before a run on another objective, whose scores do not compare with the last."""
         self.score = Score(math.inf, math.inf)
 
-    def run(self, training: Problem, validation: Problem, *, iterations: int | None = None) -> None:
-        """Optimise from `training.start`, for at most `iterations`, until it stops improving."""
+    def run(
+        self,
+        training: Problem,
+        validation: Problem,
+        *,
+        iterations: int | None = None,
+        tolerance: float = 0.0,
+    ) -> None:
+        """Optimise from `training.start`, for at most `iterations`, until it stops improving.
+
+        With a `tolerance`, it stops as soon as the training error falls by less than that share
+        in five iterations, as it does at the floor of noisy data.
+        """
+        self._tolerance = tolerance
         enough = _ROWS_PER_WEIGHT * training.start.size // training.errors + 1
-        if self._second_order(training) and len(training) > 3 * enough:
+        if self._second_order(training) and len(training) > 3 * enough and not tolerance:
             self._run(_thinned(training, enough), validation, iterations, thin_to=enough)
             if self.stop in ("interrupted", "time", "diverged"):
                 return
@@ -99,6 +112,7 @@ class Search:
         else:
             budget = min(most or self.iterations, self.iterations - self._spent)
         bests: list[float] = []
+        errors: list[float] = []
         # BLAS threads only spin on small matrices, and would make sums depend on the machine.
         with threadpool_limits(1 if training.start.size < 1000 else None, user_api="blas"):
             try:
@@ -106,7 +120,8 @@ class Search:
                     held_out = validation.score(validation.terms(theta))
                     self._record(training, theta, score, held_out)
                     bests.append(min([held_out.relative, *bests[-1:]]))
-                    if stop := self._reason_to_stop(training, score, bests, budget):
+                    errors.append(score.relative)
+                    if stop := self._reason_to_stop(training, errors, bests, budget):
                         self.stop = stop
                         return
                 self.stop = "stalled"
@@ -137,16 +152,18 @@ class Search:
         self.watch(self)
 
     def _reason_to_stop(
-        self, problem: Problem, score: Score, bests: list[float], budget: int
+        self, problem: Problem, errors: list[float], bests: list[float], budget: int
     ) -> Stop | None:
-        if not math.isfinite(score.relative):
+        if not math.isfinite(errors[-1]):
             return "diverged"
-        if max(score.relative, bests[-1]) < (8 * np.finfo(problem.dtype).eps) ** 2:
+        if max(errors[-1], bests[-1]) < (8 * np.finfo(problem.dtype).eps) ** 2:
             return "exact"
         if self.max_seconds is not None and time.monotonic() - self._began > self.max_seconds:
             return "time"
         if len(bests) > budget:
             return "iterations"
+        if self._tolerance and len(errors) > 5 and errors[-1] > (1 - self._tolerance) * errors[-6]:
+            return "stalled"
         patience = max(_PATIENCE, len(bests) // 3)
         if len(bests) > patience and bests[-1] > 0.9 * bests[-1 - patience]:
             return "stalled"

@@ -1,0 +1,137 @@
+import numpy as np
+import optax
+import pytest
+
+import sympzoo as sz
+from sympzoo.models.weights import named_arrays, weights_hash
+from sympzoo.training import levenberg_marquardt, problem, search
+
+
+def in_units(data, scale=1.0, shift=0.0, clock=1.0):
+    pairs = data.pairs()
+    x, x_next = pairs.x * scale + shift, pairs.x_next * scale + shift
+    return sz.Dataset.from_pairs(x, x_next, pairs.dt * clock)
+
+
+@pytest.fixture(scope="module")
+def swings():
+    return sz.system("pendulum").sample(100, 0.1)
+
+
+@pytest.fixture
+def small():
+    return sz.create("p_sympnet", 2, layers=6)
+
+
+def test_default_fit_reaches_1e_20_on_henon_heiles_in_any_units():
+    system, model = sz.system("henon_heiles_paper"), sz.create("p_sympnet", 4, layers=16, degree=4)
+    data, test = system.sample(100, 0.01), system.sample(2000, 0.01, seed=1)
+    mse = sz.evaluate(sz.fit(model, data).model, test).mse
+    assert mse <= 1e-20
+
+    scale, shift = np.array([1000, 1000, 0.01, 0.01]), np.array([700, -90, 0.002, 0.03])
+    trained = sz.fit(model, in_units(data, scale, shift, clock=60)).model
+    pairs = in_units(test, scale, shift, clock=60).pairs()
+    relative = np.mean(((trained(pairs.x) - pairs.x_next) / scale) ** 2)
+    assert relative <= min(1e-20, 100 * mse)
+
+
+def test_a_seed_fixes_the_result_and_the_model_is_left_alone(small, swings):
+    before = weights_hash(small)
+    first, second = (sz.fit(small, swings, iterations=20) for _ in range(2))
+    assert weights_hash(first.model) == weights_hash(second.model) != before == weights_hash(small)
+    assert first.stopped == "iterations"
+
+
+def test_the_best_validated_weights_are_returned(small, swings):
+    held_out = sz.system("pendulum", gravity=0.7).sample(30, 0.1, seed=5)
+    result = sz.fit(small, swings, validation=held_out, iterations=40)
+    assert sz.evaluate(result.model, held_out).mse == pytest.approx(result.validation_mse)
+    assert result.validation_mse < result.history[-1].validation_mse
+
+
+def test_a_fit_takes_the_names_steps_and_limits_of_its_data(small, swings):
+    model = sz.fit(small, swings, iterations=1).model
+    assert (model.card.state_names, model.card.dt) == (("q", "p"), 0.1)
+    assert model.card.limits.fixed_step
+    assert sz.evaluate(model, swings).outside == 0
+    assert sz.evaluate(model, in_units(swings, shift=10.0)).outside == 1
+    uneven = sz.fit(small, sz.system("pendulum").sample(100, (0.05, 0.1)), iterations=1).model
+    assert uneven.card.limits.dt == pytest.approx((0.05, 0.1), abs=0.002)
+
+
+def test_chunks_do_not_change_the_steps(small, swings, monkeypatch):
+    whole = named_arrays(sz.fit(small, swings, iterations=5).model)
+    monkeypatch.setattr(problem, "_CHUNK_NUMBERS", 1000)
+    monkeypatch.setattr(levenberg_marquardt, "_KEPT_NUMBERS", 0)
+    chunked = named_arrays(sz.fit(small, swings, iterations=5).model)
+    np.testing.assert_allclose(chunked["slopes"], whole["slopes"], atol=1e-8)
+
+
+def test_frozen_weights_keep_their_bits(small, swings):
+    trained = sz.fit(small, swings, freeze=["directions"], iterations=5).model
+    np.testing.assert_array_equal(trained.directions[...], small.directions[...])
+    assert sz.evaluate(trained, swings).mse < sz.evaluate(small, swings).mse / 10
+
+
+@pytest.mark.parametrize("optimizer", [optax.adam(0.01), None], ids=["given", "chosen by size"])
+def test_optax_trains_too(small, swings, optimizer, monkeypatch):
+    monkeypatch.setattr(search, "MAX_SECOND_ORDER_WEIGHTS", 10)
+    result = sz.fit(small, swings, optimizer=optimizer, iterations=10)
+    assert result.validation_mse < result.history[0].validation_mse / 100
+
+
+def test_a_run_that_diverges_says_so(small, swings):
+    with pytest.warns(UserWarning, match="diverged"):
+        result = sz.fit(small, swings, optimizer=optax.sgd(1e9))
+    assert result.stopped == "diverged"
+    assert np.isfinite(sz.evaluate(result.model, swings).mse)
+
+
+def test_ctrl_c_keeps_the_best_model_so_far(small, swings, monkeypatch):
+    expected, record = sz.fit(small, swings, iterations=9), search.Search._record
+
+    def interrupt(self, *arguments):
+        record(self, *arguments)
+        if len(self.history) == 10:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(search.Search, "_record", interrupt)
+    result = sz.fit(small, swings)
+    assert result.stopped == "interrupted"
+    assert weights_hash(result.model) == weights_hash(expected.model)
+
+
+def test_a_time_budget_ends_the_fit(small, swings):
+    assert sz.fit(small, swings, max_seconds=0).stopped == "time"
+
+
+@pytest.mark.parametrize("name", ["double_mass_spring", "henon_heiles", "double_pendulum", "fpu"])
+def test_interleaved_columns_are_named_and_canonical_ones_pass(name):
+    system = sz.system(name)
+    model, pairs = sz.create("p_sympnet", system.dim), system.sample(200, 0.1).pairs()
+    model.check_data(pairs)
+    order = np.arange(system.dim).reshape(2, -1).T.ravel()
+    with pytest.raises(sz.SympzooError, match="wrong order"):
+        sz.fit(model, sz.Dataset.from_pairs(pairs.x[:, order], pairs.x_next[:, order], 0.1))
+
+
+def test_velocities_of_unequal_masses_are_named():
+    data = in_units(sz.system("double_mass_spring").sample(50), scale=np.array([1, 1, 1, 0.5]))
+    with pytest.raises(sz.SympzooError, match="p1, p2 seem to be velocities"):
+        sz.fit(sz.create("p_sympnet", 4), data)
+
+
+@pytest.mark.parametrize(
+    ("dim", "options", "message"),
+    [
+        (4, {}, "4 states, and the data has 2"),
+        (2, {"freeze": ["direction"]}, "Did you mean directions"),
+        (2, {"freeze": ["*"]}, "no weights left"),
+        (2, {"validation": 1.5}, "share from 0"),
+        (2, {"iterations": -1}, "zero or more"),
+    ],
+)
+def test_bad_arguments_are_named(swings, dim, options, message):
+    with pytest.raises(sz.SympzooError, match=message):
+        sz.fit(sz.create("p_sympnet", dim), swings, **options)

@@ -1,0 +1,76 @@
+import jax
+import numpy as np
+import pytest
+
+import sympzoo as sz
+from sympzoo.models.card import Ellipsoid
+from sympzoo.models.rollout import rollout
+from sympzoo.models.weights import assign
+
+
+@pytest.fixture(scope="module")
+def drift():
+    """The flow of H = p, so that q grows by dt at each step."""
+    model = sz.create("p_sympnet", 2, layers=1, degree=3)
+    assign(model.directions, [0.0, 1.0])
+    assign(model.slopes, [1.0, 0.0, 0.0])
+    limits = sz.Limits(dt=(0.25, 0.5), states=((-1.0, 1.1), None))
+    return model.with_card(dt=0.25, limits=limits, state_names=("height", "push"))
+
+
+def test_every_keeps_each_kth_state(drift):
+    path = sz.simulate(drift, [[0, 0], [1, 7]], steps=12, every=4, extrapolate=True)
+    np.testing.assert_array_equal(path[..., 0], [[0, 1], [1, 2], [2, 3], [3, 4]])
+
+
+def test_leaving_the_limits_names_the_step_the_value_and_the_limit(drift):
+    with pytest.raises(sz.OutsideLimitsError, match=r"After 3 steps, height = 1.25 .*-1 to 1.1"):
+        sz.simulate(drift, [[-1, 0], [0.5, 0]], steps=20)
+
+
+def test_the_ellipsoid_is_a_limit_too(drift):
+    circle = Ellipsoid(centre=(0.0, 0.0), axes=((1.0, 0.0), (0.0, 1.0)))
+    with pytest.raises(sz.OutsideLimitsError, match=r"After 3 steps.*ellipsoid"):
+        sz.simulate(drift.with_limits(sz.Limits(ellipsoids=(circle,))), [0, 0.8], steps=9)
+
+
+def test_a_step_outside_the_limits_is_refused(drift):
+    for use in (lambda: drift([0, 0], 0.6), lambda: sz.simulate(drift, [0, 0], 0.6, steps=1)):
+        with pytest.raises(sz.OutsideLimitsError, match=r"dt = 0.6 .*0.25 to 0.5"):
+            use()
+    assert drift.with_limits(None)([0, 0], 0.6)[0] == 0.6
+
+
+def test_under_jit_a_run_that_leaves_the_limits_is_nan(drift):
+    path = jax.jit(lambda x: sz.simulate(drift, x, steps=4))(np.array([[0.0, 0], [1, 0]]))
+    assert path[-1, 0, 0] == 1
+    assert np.isnan(path[:, 1]).all()
+
+
+def test_overflow_is_an_error(drift):
+    with pytest.raises(sz.SympzooError, match="After 1 steps, the step has no finite result"):
+        sz.simulate(drift, [0, 0], 1e308, steps=5, extrapolate=True)
+
+
+def test_a_new_state_or_step_compiles_nothing(drift):
+    sz.simulate(drift, [0.0, 0.0], 0.25, steps=2)
+    compiled = rollout._cache_size()
+    sz.simulate(drift, (-1, 3), np.float32(0.5), steps=2)
+    assert rollout._cache_size() == compiled
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"x0": [0, 0, 0]}, r"last axis of length 2, got \(3,\)"),
+        ({"x0": [0, np.nan]}, "NaN"),
+        ({"steps": 2.5}, "whole number"),
+        ({"steps": 5, "every": 2}, "not a multiple"),
+        ({"steps": 10**12}, "Keep fewer"),
+        ({"u": [1.0]}, "takes no u"),
+        ({"dt": [0.25, 0.3, 0.4]}, "batch"),
+    ],
+)
+def test_bad_arguments_are_named(drift, arguments, message):
+    with pytest.raises(sz.SympzooError, match=message):
+        sz.simulate(drift, **{"x0": [[0, 0], [0, 1]], "steps": 2} | arguments)
