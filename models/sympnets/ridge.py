@@ -21,13 +21,13 @@ class RSympNet(SympNet):
 
     def __init__(self, config: RConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
-        self.directions = draw.normal(
-            config.layers, config.dim, scale=0.4 / config.dim**0.5, decay=3.0
-        )
+        self.directions = draw.normal(config.layers, config.dim, scale=0.6 / config.dim**0.5)
         self.biases = draw.normal(config.layers, config.width, scale=0.5)
-        self.amplitudes = draw.normal(config.layers, config.width, scale=0.01, decay=0.03)
+        self.amplitudes = draw.normal(config.layers, config.width, scale=0.01)
 
     def stacks(self) -> tuple[Units]:
-        one_row = self.directions[...][:, None, :]
+        # Gentle slopes with large amplitudes fit smooth energies best. These factors make such
+        # weights of ordinary size.
+        one_row, amplitudes = self.directions[...][:, None, :] / 2, 4 * self.amplitudes[...]
         profile = ACTIVATIONS[self.config.activation]
-        return (Units(one_row, self.biases[...], self.amplitudes[...], profile),)
+        return (Units(one_row, self.biases[...], amplitudes, profile),)

@@ -1,5 +1,6 @@
 """How one pretrained checkpoint is made, and how its card's figures are measured."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from sympzoo.training.fitting import fit
 
 # The figures come from states that training never saw, so they have seeds of their own.
 TRAINING_SEED, LIMITS_SEED, TEST_SEED = 0, 1, 2
+
+_shared_system = functools.cache(system)
 
 
 class Recipe(Record, frozen=True, kw_only=True):
@@ -53,7 +56,7 @@ class Recipe(Record, frozen=True, kw_only=True):
 
     @property
     def truth(self) -> System:
-        return system(self.system)
+        return _shared_system(self.system)
 
     def missing(self, data_folder: Path | None) -> str | None:
         """Why it can be neither trained nor measured here, if it needs measurements."""
