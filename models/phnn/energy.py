@@ -11,9 +11,9 @@ from flax import nnx
 from sympzoo.models.activations import log_cosh
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.phnn.config import PHConfig
-from sympzoo.models.phnn.networks import LIGHT_DECAY, features, pick
+from sympzoo.models.phnn.networks import LIGHT_DECAY, features, pick, positive_root
 from sympzoo.models.scaling import Scalar, State
-from sympzoo.models.weights import Draw
+from sympzoo.models.weights import Draw, assign
 
 MAX_MONOMIALS = 5000
 
@@ -85,6 +85,12 @@ class Energy(nnx.Module):
         total = sum(part(y[low:high]) for part, (low, high) in groups)
         return total + self.tilt[...] @ (pick(self.tilted, y) @ y) if self.tilted else total
 
+    def set_quadratic(self, hessian: np.ndarray, tilt: np.ndarray) -> None:
+        """Take these derivatives at y = 0, but for what the network adds."""
+        assign(self.tilt, tilt[list(self.tilted)])
+        for part, (low, high) in zip(self.parts, self.groups, strict=True):
+            part.set_quadratic(hessian[low:high, low:high], tilt[low:high])
+
 
 class _Part(nnx.Module):
     def __init__(self, config: PHConfig, low: int, high: int, draw: Draw) -> None:
@@ -104,3 +110,12 @@ class _Part(nnx.Module):
         x = features(y, self.angles)
         total = sum(term(x) for term in self.terms)
         return total + self.waves[...] @ (pick(self.waved, x) @ x) if self.waved else total
+
+    def set_quadratic(self, hessian: np.ndarray, tilt: np.ndarray) -> None:
+        # An angle's own curvature goes to 1 − cos θ, which is what gravity gives.
+        quadratic, angles = self.terms[0], list(self.angles)
+        slopes = np.append(tilt, hessian[angles, angles])
+        entries = np.pad(hessian, (0, len(angles)))
+        entries[angles, angles] = 0.0
+        assign(self.waves, slopes[list(self.waved)])
+        assign(quadratic.entries, positive_root(entries, 1e-2) if quadratic.convex else entries)

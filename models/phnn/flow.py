@@ -71,6 +71,10 @@ class FlowModel(Model):
     def from_chart(self, y: State) -> State:
         return y
 
+    def chart_on_host(self, z: np.ndarray) -> np.ndarray:
+        """`to_chart` for many states."""
+        return z
+
     def substep(self, y: State, h: Scalar, drive: Drive) -> State:
         field = along_step(self.field, drive, h / self.scaling.rate[...])
         return STEPS[self.config.integrator](field, y, h)

@@ -34,6 +34,10 @@ class TimeForce(Force):
     def constant(self) -> nnx.Param:  # type: ignore[override]
         return self.network.constant
 
+    @property
+    def amplitudes(self) -> nnx.Param:
+        return self.network.outer
+
     def __call__(self, y: State, t: Any) -> jax.Array:
         return self.network(t, features(y, self.angles) if self.reads_state else None)
 
@@ -44,13 +48,13 @@ class PeriodicForce(Force):
     def __init__(self, config: PHConfig, draw: Draw) -> None:
         self.constant = draw.param(np.zeros(len(config.forced)), decay=LIGHT_DECAY)
         self.frequency = draw.param(np.pi, decay=0.0)
-        self.cosines = draw.normal(config.harmonics, len(config.forced), scale=0.001)
-        self.sines = draw.normal(config.harmonics, len(config.forced), scale=0.001)
+        self.amplitudes = draw.normal(2 * config.harmonics, len(config.forced), scale=0.001)
 
     def __call__(self, y: State, t: Any) -> jax.Array:
-        phases = self.frequency[...] * t * np.arange(1, len(self.sines[...]) + 1, dtype=y.dtype)
-        waves = jnp.cos(phases) @ self.cosines[...] + jnp.sin(phases) @ self.sines[...]
-        return self.constant[...] + waves
+        multiples = np.arange(1, self.amplitudes.shape[0] // 2 + 1, dtype=y.dtype)
+        phases = self.frequency[...] * t * multiples
+        waves = jnp.concatenate([jnp.cos(phases), jnp.sin(phases)])
+        return self.constant[...] + waves @ self.amplitudes[...]
 
 
 class StateForce(Force):

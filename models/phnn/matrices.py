@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from sympzoo.models.canonical import canonical_matrix
 from sympzoo.models.phnn.config import PHConfig
-from sympzoo.models.phnn.networks import LIGHT_DECAY, Network, features, pick
+from sympzoo.models.phnn.networks import LIGHT_DECAY, Network, features, pick, positive_root
 from sympzoo.models.scaling import State
-from sympzoo.models.weights import Draw
+from sympzoo.models.weights import Draw, assign
 
 _FIRST_DAMPING_ROOT = 0.3
 
@@ -37,6 +37,11 @@ class Entries(nnx.Module):
         place = np.zeros(self.shape, np.int32)
         place.flat[list(self.free)] = 1 + np.arange(len(self.free))
         return jnp.concatenate([jnp.zeros(1, y.dtype), values])[place]
+
+    def set(self, matrix: np.ndarray) -> None:
+        """Take the free entries of this matrix as the constant part."""
+        constant = self.values.constant if isinstance(self.values, Network) else self.values
+        assign(constant, matrix.ravel()[list(self.free)])
 
 
 class Structure(nnx.Module):
@@ -66,6 +71,13 @@ class Damping(nnx.Module):
     def __call__(self, y: State) -> jax.Array:
         root = pick(self.states, y).T @ self.root(y)
         return root @ root.T
+
+    def set(self, matrix: np.ndarray, *, least: float) -> np.ndarray:
+        """Become this R, with its eigenvalues raised to `least`, and return the result."""
+        chosen = pick(self.states, matrix)
+        root = positive_root(chosen @ matrix @ chosen.T, least)
+        self.root.set(root)
+        return chosen.T @ root @ root.T @ chosen
 
 
 class Mass(nnx.Module):

@@ -1,6 +1,6 @@
 """A pseudo-Hamiltonian network as users see it: terms to read, to replace and to fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -15,11 +15,12 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import States
 from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.config import PHConfig, check_matrix
+from sympzoo.models.phnn.guess import guess_weights
+from sympzoo.models.phnn.regression import thinned
+from sympzoo.models.phnn.split import centre_force, hand_damping_over
 from sympzoo.models.phnn.terms import Terms
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
 from sympzoo.models.weights import Draw, assign
-
-_SAMPLE = 2000
 
 
 class EnergyBudget(NamedTuple):
@@ -32,7 +33,7 @@ class EnergyBudget(NamedTuple):
 
 
 class PseudoHamiltonian(Terms):
-    """ẋ = (S − R)∇H + F + Gu. Each method takes states with any leading axes, in the user's units."""
+    """ẋ = (S − R)∇H + F + Gu. Methods take states with any leading axes, in the user's units."""
 
     Options = PHConfig
 
@@ -76,6 +77,12 @@ class PseudoHamiltonian(Terms):
         if self.learned_ports is None:
             return jnp.array(self.config.input_matrix or np.zeros((self.dim, 0)), self.dtype)
         return self.speed_unit[:, None] * self.learned_ports[...] / self.input_scale[...]
+
+    def force_period(self) -> float:
+        """The period of a periodic force."""
+        if self.config.force != "periodic":
+            raise SympzooError("Only force='periodic' has a period.")
+        return 2 * np.pi * float(self.time_scale[...] / abs(self.learned_force.frequency[...]))
 
     def energy_budget(self, x: Any, t: Any = None, u: Any = None) -> EnergyBudget:
         """Where the energy goes, at each state of a trajectory."""
@@ -140,7 +147,7 @@ class PseudoHamiltonian(Terms):
         return copy.with_card(input_names=names, limits=limits)
 
     def with_damping(self, damping: Any, *, on: Any = None) -> Self:
-        """A copy with another R: None, a number for each of `damping_on`, a matrix or a function."""
+        """A copy with another R: None, one number for `damping_on`, a matrix or a function."""
         if isinstance(damping, str):
             raise SympzooError(f"New damping is None, a number, a matrix or R(x), got {damping!r}.")
         copy = self._with_term("damping", damping, on)
@@ -160,7 +167,7 @@ class PseudoHamiltonian(Terms):
     def check_data(self, pairs: Pair) -> None:
         readers = {"structure": self.structure, "damping": self.dissipation, "mass": self.mass}
         for name in readers.keys() & dict(self.functions).keys():
-            check_matrix(name, np.asarray(readers[name](pairs.x[:_SAMPLE])))
+            check_matrix(name, np.asarray(readers[name](thinned(pairs).x)))
 
     def shift_and_scale(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shift, scale = centre_and_spread(states)
@@ -174,7 +181,7 @@ class PseudoHamiltonian(Terms):
 
     def rescaled(self, pairs: Pair) -> Self:
         copy = super().rescaled(pairs)
-        assign(copy.energy_unit, copy._natural_energy(pairs.x[:_SAMPLE]) or 1.0)
+        assign(copy.energy_unit, copy._natural_energy(thinned(pairs).x) or 1.0)
         return copy
 
     def _natural_energy(self, states: np.ndarray) -> float:
@@ -191,6 +198,17 @@ class PseudoHamiltonian(Terms):
         given = self.config.structure == GIVEN
         matrix = self.structure(states) if given else self.users_matrix("structure", states[0])
         return rate / (float(np.abs(matrix / np.outer(scale, scale)).max()) or rate)
+
+    def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
+        copy = nnx.clone(self)
+        guess_weights(copy, pairs)
+        yield copy
+
+    def settled(self, pairs: Pair) -> Self:
+        copy, sample = nnx.clone(self), thinned(pairs)
+        hand_damping_over(copy, sample)
+        centre_force(copy, sample)
+        return copy
 
     def penalty(self, pair: Pair) -> jax.Array:
         """A force of the state, which could otherwise do the work of R or of H."""

@@ -16,7 +16,7 @@ LIGHT_DECAY = 0.01
 """For the constant, linear and quadratic parts, so that they explain whatever they can."""
 
 
-def pick(indices: Sequence[int], like: jax.Array) -> np.ndarray:
+def pick(indices: Sequence[int], like: jax.Array | np.ndarray) -> np.ndarray:
     """The matrix that takes these entries out of a vector; from the right, it puts them back."""
     return np.eye(len(like), dtype=like.dtype)[list(indices)]
 
@@ -28,6 +28,12 @@ def features(y: State, angles: tuple[int, ...]) -> jax.Array:
     chosen = pick(angles, y)
     theta = chosen @ y
     return jnp.concatenate([y * (1 - chosen.sum(0)) + jnp.sin(theta) @ chosen, 1 - jnp.cos(theta)])
+
+
+def positive_root(matrix: np.ndarray, least: float) -> np.ndarray:
+    """The triangular B with BBᵀ = matrix, once its eigenvalues are raised to `least`."""
+    values, vectors = np.linalg.eigh(matrix)
+    return np.linalg.qr((vectors * np.sqrt(np.maximum(values, least))).T, mode="r").T
 
 
 def ramp(s: jax.Array) -> jax.Array:
@@ -64,15 +70,20 @@ class TimeNetwork(nnx.Module):
 
     def __init__(self, inputs: int, width: int, outputs: int, draw: Draw) -> None:
         self.constant = draw.param(np.zeros(outputs), decay=LIGHT_DECAY)
+        # Neighbouring units overlap enough for their sum to follow a smooth signal closely.
+        self.slope = max(1.0, width / 7)
         self.knots = draw.param(np.linspace(-1.15, 1.15, width), decay=0.0)
         self.log_slopes = draw.normal(width, scale=0.01)
         self.inner = draw.normal(inputs, width, scale=0.01)
         self.outer = draw.normal(width, outputs, scale=0.001, decay=0.1)
 
     def __call__(self, t: Scalar, x: jax.Array | None = None) -> jax.Array:
-        # Neighbouring units overlap enough for their sum to follow a smooth signal closely.
-        slopes = max(1.0, len(self.knots[...]) / 7) * jnp.exp(self.log_slopes[...])
-        level = slopes * (t - self.knots[...])
+        level = self.slope * jnp.exp(self.log_slopes[...]) * (t - self.knots[...])
         if x is not None:
             level += x @ self.inner[...]
         return self.constant[...] + jnp.tanh(level) @ self.outer[...]
+
+    def units_on_host(self, times: np.ndarray) -> np.ndarray:
+        """Each unit's value at each time, with the other inputs at zero."""
+        knots, log_slopes = jax.device_get((self.knots.get_value(), self.log_slopes.get_value()))
+        return np.tanh(self.slope * np.exp(log_slopes) * (times[:, None] - knots))

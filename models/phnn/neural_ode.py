@@ -1,6 +1,7 @@
 """The baseline: a vector field with no structure."""
 
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Any, Literal, Self
 
 import jax.numpy as jnp
 import msgspec
@@ -9,10 +10,12 @@ from flax import nnx
 
 from sympzoo.models.card import default_state_names
 from sympzoo.models.config import Width
+from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.flow import FlowConfig, FlowModel
 from sympzoo.models.phnn.networks import Network, TimeNetwork
+from sympzoo.models.phnn.regression import Slopes
 from sympzoo.models.scaling import State
-from sympzoo.models.weights import Draw
+from sympzoo.models.weights import Draw, assign
 
 
 class NeuralODEConfig(FlowConfig, frozen=True, kw_only=True):
@@ -41,6 +44,19 @@ class NeuralODE(FlowModel):
     @property
     def uses_time(self) -> bool:
         return self.config.time is not None
+
+    def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
+        copy, slopes = nnx.clone(self), Slopes.of(self, pairs)
+        if copy.of_time is None:
+            field = slopes.regress(slopes.t[:, None] if self.uses_time else None)
+            linear = np.hstack([field.state, field.inputs, field.signals])
+        else:
+            field = slopes.regress(copy.of_time.units_on_host(slopes.t))
+            linear = np.hstack([field.state, field.inputs])
+            assign(copy.of_time.outer, field.signals.T)
+        assign(copy.network.linear, linear.T)
+        assign(copy.network.constant, field.constant)
+        yield copy
 
     def field(self, y: State, t: Any, u: Any) -> State:
         inputs = [y] if u is None else [y, u / self.input_scale[...]]

@@ -154,6 +154,14 @@ class Terms(FlowModel):
             return np.asarray(form, self.dtype)
         return (form or 0.0) * np.diag(pick(self.config.damped, x).sum(0))
 
+    def given_coupling(self, x: np.ndarray) -> np.ndarray:
+        """The part of S − R that is not learned, at one state, in the model's own units."""
+        total = np.zeros((self.dim, self.dim))
+        for name, sign in (("structure", 1), ("damping", -1)):
+            if getattr(self, f"learned_{name}") is None:
+                total += sign * np.asarray(self.users_matrix(name, x))
+        return total / np.asarray(jax.jit(lambda model: model.matrix_unit)(self))
+
     def _given(self, name: str, shape: tuple[int, ...] | None, *arguments: Any) -> jax.Array:
         if name not in (functions := dict(self.functions)):
             raise SympzooError(f"Pass the {name} itself, as a function.")
@@ -181,6 +189,11 @@ class Terms(FlowModel):
             return y
         q, momentum = y[: self.dim // 2], y[self.dim // 2 :]
         return jnp.concatenate([q, solve_positive(self.scaled_mass(q), momentum)])
+
+    def chart_on_host(self, z: np.ndarray) -> np.ndarray:
+        if self.config.mass is None:
+            return z
+        return np.asarray(self._at_states("to_chart", z))
 
     def _users_state(self, y: State) -> State:
         return self.scaling.outward(self.from_chart(y))

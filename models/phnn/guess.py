@@ -1,0 +1,87 @@
+"""First weights for each learned term, from the linear system nearest to the data."""
+
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.linalg import solve_continuous_lyapunov
+
+from sympzoo.models.pair import Pair
+from sympzoo.models.phnn.forces import PeriodicForce, TimeForce
+from sympzoo.models.phnn.regression import Slopes, fourier_columns
+from sympzoo.models.phnn.terms import Terms
+from sympzoo.models.weights import assign
+
+MAX_GUESSED_DIM = 24
+_ALTERNATIONS = 30
+_LEAST_DAMPING = 1e-3  # R = BBᵀ has no gradient at B = 0.
+
+
+def guess_weights(model: Terms, pairs: Pair) -> None:
+    """Overwrite the linear parts of a rescaled model."""
+    slopes, force, signals = Slopes.of(model, pairs), model.learned_force, None
+    if isinstance(force, PeriodicForce):
+        step = float(np.median(pairs.dt)) / float(model.time_scale.get_value())
+        assign(force.frequency, frequency := slopes.frequency(model.config.harmonics, step))
+        signals = fourier_columns(frequency * slopes.t, model.config.harmonics)
+    elif isinstance(force, TimeForce):
+        signals = force.network.units_on_host(slopes.t)
+    field, forced = slopes.regress(signals), list(model.config.forced)
+    if force is not None:
+        assign(force.constant, field.constant[forced])
+        field.constant[forced] = 0.0
+    if signals is not None:
+        assign(force.amplitudes, field.signals[forced].T)
+    if model.learned_ports is not None:
+        assign(model.learned_ports, field.inputs)
+    if model.learned_energy is None or model.dim > MAX_GUESSED_DIM:
+        return
+    coupling, hessian = _factorise(model, field.state, pairs.x[0])
+    tilt = np.linalg.lstsq(coupling, field.constant, rcond=1e-2)[0]
+    model.learned_energy.set_quadratic(hessian, tilt)
+    if model.learned_structure is not None:
+        model.learned_structure.upper.set((coupling - coupling.T) / 2)
+    if model.learned_damping is not None:
+        model.learned_damping.set(-(coupling + coupling.T) / 2, least=_LEAST_DAMPING)
+
+
+def _factorise(model: Terms, matrix: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """S − R and the Hessian of H, of the model's forms, whose product is nearest to `matrix`."""
+    config, dim = model.config, model.dim
+    coupling, directions = model.given_coupling(x), []
+    hessian = np.eye(dim)
+    if model.learned_structure is not None:
+        directions += _unit_matrices(dim, itertools.combinations(range(dim), 2), mirror=-1)
+        # A Lyapunov function of the linear system is an energy that it dissipates.
+        growth = max(0.0, np.linalg.eigvals(matrix).real.max()) + 0.05
+        hessian = solve_continuous_lyapunov(matrix.T - growth * np.eye(dim), -np.eye(dim))
+        hessian *= dim / hessian.trace()
+    if model.learned_damping is not None:
+        entries = itertools.combinations_with_replacement(config.damped, 2)
+        full = config.damping != "diagonal"
+        directions += _unit_matrices(dim, [(i, j) for i, j in entries if full or i == j], mirror=1)
+    curvatures = [
+        unit
+        for low, high in model.learned_energy.groups
+        for unit in _unit_matrices(
+            dim, itertools.combinations_with_replacement(range(low, high), 2), mirror=1
+        )
+    ]
+
+    def best_change(basis: list[np.ndarray], effects: list[np.ndarray]) -> np.ndarray:
+        columns = np.reshape(effects, (len(basis), dim * dim)).T
+        amounts = np.linalg.lstsq(columns, (matrix - coupling @ hessian).ravel(), rcond=1e-3)[0]
+        return np.tensordot(amounts, np.reshape(basis, (-1, dim, dim)), axes=1)
+
+    for turn in range(_ALTERNATIONS):
+        if turn or model.learned_structure is None:
+            hessian = hessian + best_change(curvatures, [coupling @ each for each in curvatures])
+        coupling = coupling + best_change(directions, [each @ hessian for each in directions])
+    return coupling, hessian
+
+
+def _unit_matrices(
+    dim: int, entries: Iterable[tuple[int, ...]], *, mirror: int
+) -> list[np.ndarray]:
+    units = (np.outer(*np.eye(dim)[list(entry)]) for entry in entries)
+    return [unit + mirror * unit.T for unit in units]

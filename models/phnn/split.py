@@ -1,0 +1,64 @@
+"""The choices that no data makes: what is damping, what is force, and what is energy.
+
+Each changes the terms and leaves the vector field exactly as it was.
+"""
+
+import jax
+import numpy as np
+from scipy.linalg import null_space, solve_continuous_lyapunov
+
+from sympzoo.models.pair import Pair
+from sympzoo.models.phnn.terms import Terms
+from sympzoo.models.weights import assign
+
+
+def hand_damping_over(model: Terms, pairs: Pair) -> None:
+    """Move into a constant R all of a learned force of the state that R can explain."""
+    config = model.config
+    shared = [state for state in config.damped if state in config.forced]
+    whole = config.damping == "constant" and len(shared) == len(config.damped)
+    if model.handover is None or not (whole or (config.damping == "diagonal" and shared)):
+        return
+    gradient, force, _, damping = jax.device_get(_terms_at(model, pairs))
+    gradient, force = ((each - each.mean(0))[:, shared] for each in (gradient, force))
+    spread, pull = gradient.T @ gradient + 1e-12 * np.eye(len(shared)), force.T @ gradient
+    wanted = damping[0].copy()
+    if whole:
+        wanted[np.ix_(shared, shared)] -= solve_continuous_lyapunov(spread, pull + pull.T)
+    else:
+        wanted[shared, shared] -= pull.diagonal() / spread.diagonal()
+    gained = model.learned_damping.set(wanted, least=1e-14) - damping[0]
+    assign(model.handover, np.asarray(model.handover.get_value()) + gained[list(config.forced)])
+
+
+def centre_force(model: Terms, pairs: Pair) -> None:
+    """Tilt H so that a learned force has a mean of zero, as far as a tilt can stand in for it."""
+    config, energy = model.config, model.learned_energy
+    varies = any(form in ("network", "given") for form in (config.structure, config.damping))
+    if model.learned_force is None or energy is None or not energy.tilted or varies:
+        return
+    _, force, structure, damping = jax.device_get(_terms_at(model, pairs))
+    forced, tilted = list(config.forced), list(energy.tilted)
+    push = (structure[0] - damping[0])[:, tilted]
+    # Only tilts that push on forced states alone can be made up for by the force.
+    allowed = null_space(np.delete(push, forced, axis=0))
+    tilt = allowed @ np.linalg.lstsq(push[forced] @ allowed, force.mean(0)[forced], rcond=1e-6)[0]
+    through_handover = 0.0
+    if model.handover is not None:
+        through_handover = np.asarray(model.handover.get_value())[:, tilted]
+    constant = model.learned_force.constant
+    assign(constant, np.asarray(constant.get_value()) - (push[forced] + through_handover) @ tilt)
+    assign(energy.tilt, np.asarray(energy.tilt.get_value()) + tilt)
+
+
+@jax.jit
+def _terms_at(model: Terms, pairs: Pair) -> tuple[jax.Array, ...]:
+    """∇H, F, S and R at the start of each pair, in the model's own units."""
+
+    def terms(x: jax.Array, t: jax.Array | None) -> tuple[jax.Array, ...]:
+        y = model.to_chart(model.scaling.inward(x))
+        gradient = jax.grad(model.scaled_energy)(y)
+        force = model.scaled_force(y, t, None, gradient)
+        return gradient, force, model.scaled_structure(y), model.scaled_damping(y)
+
+    return jax.vmap(terms)(pairs.x, pairs.drive.t)
