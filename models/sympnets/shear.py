@@ -52,7 +52,7 @@ class ShearNet(Model):
 
     def shears(self) -> Iterator[tuple[Shear, float]]:
         """Every shear in the order of a step, with the share of the step that it takes."""
-        stacks = jax.device_get(self.stacks())
+        stacks = jax.device_get(jax.jit(type(self).stacks)(self))
         count = len(jax.tree.leaves(stacks)[0])
         order = [s for i in range(count) for s in jax.tree.map(lambda w, i=i: w[i], stacks)]
         if self.config.symmetric:
