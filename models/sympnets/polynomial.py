@@ -132,6 +132,7 @@ class PSympNet(SympNet):
         """
         count, first = len(factors.strengths), int(self.rest is not None)
         directions = np.array(self.directions.get_value(), np.float64)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         slopes = np.zeros((self.config.layers, self.config.degree))
         directions[:count], slopes[:count, 1] = factors
         if self.rest is None:

@@ -89,7 +89,7 @@ class Monomials:
         return total
 
     def _product_table(self, degree: int) -> np.ndarray:
-        """The place of each monomial up to this degree times each that keeps the product in range."""
+        """The place of each monomial up to this degree times each other, while within range."""
         if degree not in self._product_tables:
             rows = [np.arange(self.count(self.degree - degree))]
             for earlier, variable in self._factors[: self.count(degree) - 1]:

@@ -100,9 +100,8 @@ def _tree(text: str) -> ast.expr:
         with warnings.catch_warnings(action="error"):
             return ast.parse(" ".join(text.split()).replace("^", "**"), mode="eval").body
     except SyntaxError as error:
-        raise SympzooError(
-            f"Cannot read the formula: {error.msg.split('. ')[0]}. A product needs its *, as in 2*q."
-        ) from None
+        cause = error.msg.split(". ")[0]
+        raise SympzooError(f"Cannot read the formula: {cause}. A product needs its *.") from None
     except (RecursionError, MemoryError):
         raise SympzooError("The formula is nested too deeply.") from None
 

@@ -1,0 +1,75 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.special import ellipj, ellipk
+
+import sympzoo as sz
+from sympzoo.systems.custom import hamiltonian_system
+
+PENDULUM = "p^2/2 - cos(q)"
+
+
+def swing(amplitude, t):
+    """The pendulum's exact state, from Jacobi's elliptic functions."""
+    k = np.sin(amplitude / 2)
+    sn, cn, _, _ = ellipj(t, k**2)
+    return np.stack([2 * np.arcsin(k * sn), 2 * k * cn], axis=-1)
+
+
+def test_the_model_grows_until_the_whole_well_meets_the_tolerance():
+    design = sz.design_integrator(PENDULUM, sz.Well(1.0), dt=0.1, tolerance=2e-8, steps=2000)
+    assert design.met
+    assert design.attempts[0].worst_error > 1e-8 >= design.attempts[-1].worst_error
+    amplitude = np.linspace(0, np.pi / 2, 30)[:, None]
+    t = np.linspace(0, 4 * ellipk(0.5), 100)
+    path = sz.simulate(design.model, swing(amplitude, t), steps=1)
+    assert np.abs(path[1] - swing(amplitude, t + 0.1)).max() < 2e-8
+    assert design.model.card.errors["one_step_worst"] == design.worst_error
+
+
+def test_a_quadratic_function_is_solved_exactly_wherever_its_minimum_is():
+    design = sz.design_integrator(
+        lambda x: (x[0] - 3) ** 2 / 2 + x[1] ** 2 / 2,
+        sz.Well(1.0),
+        dt=1.0,
+        tolerance=1e-13,
+        state_names=["x", "v"],
+        steps=2000,
+    )
+    assert design.met
+    assert design.model.card.state_names == ("x", "v")
+    np.testing.assert_allclose(design.model([4.0, 0.0]), [3 + np.cos(1), -np.sin(1)], atol=1e-13)
+
+
+def test_a_tolerance_out_of_reach_is_reported():
+    design = sz.design_integrator("q^2 + p^2", sz.Well(1.0), dt=0.1, tolerance=1e-20, steps=2000)
+    assert not design.met
+    assert f"reaches {design.worst_error:.2g}, not 1e-20" in design.shortfalls[0]
+
+
+def test_states_are_drawn_on_the_faces_of_a_box_too():
+    states = hamiltonian_system(PENDULUM, sz.Box([0, -1], [2, 1]), 0.1).sample_states(200)
+    assert np.abs(states - [1, 0]).max() == 1
+    assert 50 < np.sum(np.abs(states - [1, 0]).max(axis=1) == 1) <= 100
+
+
+@pytest.mark.parametrize(
+    ("hamiltonian", "region", "options", "message"),
+    [
+        (PENDULUM, sz.Well(1.0), {"tolerance": 0.0}, "tolerance must be positive"),
+        (PENDULUM, sz.Well(-1.0), {}, "depth must be positive"),
+        (PENDULUM, sz.Box(1, -1), {}, "low corner"),
+        (PENDULUM, sz.Box(0, [1, 1, 1]), {}, "one or 2 numbers"),
+        (PENDULUM, (0, 1), {}, "a Well or a Box"),
+        (PENDULUM, sz.Box(-1, 1), {"dt": 100.0}, "Shorten the step"),
+        (PENDULUM, sz.Box(-1, 1), {"state_names": ["q", "p", "r"]}, "got 3"),
+        ("p^2 - q^2", sz.Well(1.0), {}, "minimum"),
+        ("p^2 + log(q)", sz.Box(-1, 1), {}, "not finite"),
+        ("p^2 + q^2", sz.Box(-1, 1), {"angles": ["q"]}, "not 2π-periodic"),
+        (jnp.sum, sz.Box(-1, 1), {}, "needs state_names"),
+        (jnp.sin, sz.Box(-1, 1), {"state_names": ["q", "p"]}, "one number"),
+    ],
+)
+def test_a_bad_request_is_refused_before_any_fit(hamiltonian, region, options, message):
+    with pytest.raises(sz.SympzooError, match=message):
+        sz.design_integrator(hamiltonian, region, **{"dt": 0.1, "tolerance": 1e-6} | options)
