@@ -113,7 +113,7 @@ class GridModel(FlowModel):
         return self.scaled_force(self.scaling.inward(pair.x), pair.drive.t)
 
     def limits_around(self, pairs: Pair) -> Limits:
-        learned_span = self.config.force_sees("t") and not self.config.force_period
+        learned_span = self.config.force_sees("t") and not self._covers_period(pairs.drive.t)
         return Limits(
             states=guard.box_around(np.concatenate([pairs.x, pairs.x_next]).reshape(-1, 1)),
             time=super().limits_around(pairs).time if learned_span else None,
@@ -153,6 +153,13 @@ class GridModel(FlowModel):
             return [self.scaled_time(t)]
         angle = 2 * np.pi / self.config.force_period * t
         return [jnp.cos(angle), jnp.sin(angle)]
+
+    def _covers_period(self, times: np.ndarray) -> bool:
+        """Whether the force has a period, and the data leaves out no quarter of it."""
+        if self.config.force_period is None:
+            return False
+        phases = np.sort(times / self.config.force_period % 1)
+        return bool(np.diff(phases, append=phases[0] + 1).max() < 0.25)
 
     def _jacobian(self, z: State) -> jax.Array:
         """The stencil of the local term's derivative where the field is flat at its mean."""

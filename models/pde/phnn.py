@@ -139,7 +139,9 @@ class PdePHNN(GridModel):
 
     @property
     def reach(self) -> int:
-        return max((term.reach for term in (self.conservative, self.dissipative) if term), default=0)
+        return max(
+            (term.reach for term in (self.conservative, self.dissipative) if term), default=0
+        )
 
     def local_term(self, z: State) -> State:
         exchange, loss = self._pushes(z)

@@ -22,7 +22,8 @@ def apply(taps: Taps, u: jax.Array, stride: int = 1) -> jax.Array:
     if len(taps) == 1:
         return taps[0] * u
     reach = stride * (len(taps) // 2)
-    return jnp.tensordot(taps, jnp.stack(shifts(u, range(-reach, reach + 1, stride))), 1)
+    first, *others = shifts(u, range(-reach, reach + 1, stride))
+    return sum((taps[j + 1] * other for j, other in enumerate(others)), taps[0] * first)
 
 
 def product(first: Taps, second: Taps) -> jax.Array:

@@ -1,14 +1,17 @@
 """Systems on a periodic grid, and the states that their runs pass through."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from sympzoo.models.config import MAX_DIM
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.integrators.steps import rk4
 from sympzoo.models.scaling import State
 from sympzoo.systems.system import System
 
@@ -65,6 +68,37 @@ class GridSystem(System):
         """The number of default steps in a run."""
         return round(self.span / self.dt)
 
+    def runs(self, starts: np.ndarray) -> np.ndarray:
+        """Exact runs of one span from t = 0, shaped as `simulate` returns them."""
+        rows = self.trajectories(np.reshape(starts, (-1, self.dim)), steps=self.steps).x
+        runs = rows.reshape(-1, self.steps + 1, self.dim).swapaxes(0, 1)
+        return runs.reshape(self.steps + 1, *np.shape(starts))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class StiffSystem(GridSystem):
+    """One whose substeps are so short, for stability's sake, that classical Runge–Kutta is exact.
+
+    Its field does not depend on time.
+    """
+
+    def solve(self, x: np.ndarray, dt: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
+        count = int(np.abs(dt).max() / self.longest_substep) + 1
+        end = np.asarray(self._march(x, dt[:, None] / count, count, t, u))
+        if not np.isfinite(end).all():
+            raise SympzooError("The reference flow failed, as the field grew without bound.")
+        return end
+
+    @functools.cached_property
+    def _march(self) -> Callable[..., jax.Array]:
+        def march(x: Any, h: Any, count: Any, t: Any, u: Any) -> jax.Array:
+            def substep(_: Any, x: Any) -> jax.Array:
+                return rk4(lambda x, share: self._fields(x, t, u), x, h)
+
+            return jax.lax.fori_loop(0, count, substep, x)
+
+        return jax.jit(march)
+
 
 @dataclasses.dataclass(frozen=True)
 class Profiles:
@@ -88,15 +122,19 @@ def on_grid(
     *,
     dt: float,
     span: float,
+    stiff_rate: float | None = None,
     **terms: Any,
 ) -> GridSystem:
-    """A system whose regions are its `starts`, and the `runs` from them."""
-    return GridSystem(
+    """A system whose regions are its `starts`, and the `runs` from them.
+
+    `stiff_rate` is the fastest decay of a system too stiff for the usual reference flow.
+    """
+    return (StiffSystem if stiff_rate else GridSystem)(
         state_names=tuple(f"u{i + 1}" for i in range(grid.points)),
         regions={"runs": Profiles(start, grid, span), "starts": Profiles(start, grid)},
         grid=grid,
         dt=dt,
         span=span,
-        longest_substep=dt,
+        longest_substep=min(dt / 200, 1 / stiff_rate) if stiff_rate else dt,
         **terms,
     )

@@ -64,6 +64,7 @@ def cahn_hilliard(length: float = 1.0, points: int = 100) -> GridSystem:
         profiles.fourier_modes,
         dt=1e-4,
         span=0.02,
+        stiff_rate=0.016 / grid.spacing**4 + 8 / grid.spacing**2,
         field=lambda u, t, _: grid.second(_chemical_potential(grid, u)),
         hamiltonian=lambda u: _free_energy(grid, u),
     )

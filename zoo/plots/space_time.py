@@ -1,0 +1,52 @@
+"""A field over space and time."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import CenteredNorm
+from matplotlib.figure import Figure
+
+from sympzoo.models.errors import SympzooError
+
+
+def space_time(path: Any, dt: float = 1.0, *, spacing: float = 1.0, truth: Any = None) -> Figure:
+    """One run of shape (time, points), with x across and t upwards.
+
+    Args:
+        dt: The time between its rows.
+        spacing: The distance between its columns.
+        truth: The same run of the true system. It and the error get panels of their own.
+    """
+    path = _run("path", path)
+    if not (0 < dt < np.inf and 0 < spacing < np.inf):
+        raise SympzooError(f"dt and spacing must be positive, got {dt} and {spacing}.")
+    colours: dict[str, Any] = {"vmin": path.min(), "vmax": path.max()}
+    panels = {"u": (path, colours)}
+    if truth is not None:
+        truth = _run("truth", truth)
+        if truth.shape != path.shape:
+            raise SympzooError(f"truth needs the path's shape {path.shape}, got {truth.shape}.")
+        colours = {"vmin": np.min([path, truth]), "vmax": np.max([path, truth])}
+        panels = {
+            "model": (path, colours),
+            "truth": (truth, colours),
+            "model − truth": (path - truth, {"cmap": "RdBu_r", "norm": CenteredNorm()}),
+        }
+    times, points = path.shape
+    extent = (-spacing / 2, spacing * (points - 0.5), -dt / 2, dt * (times - 0.5))
+    figure = Figure(figsize=(1 + 3.8 * len(panels), 3.8), layout="constrained")
+    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (title, (values, style)) in zip(row, panels.items(), strict=True):
+        figure.colorbar(axes.imshow(values, origin="lower", aspect="auto", extent=extent, **style))
+        axes.set(title=title, xlabel="x")
+    row[0].set_ylabel("t")
+    return figure
+
+
+def _run(name: str, values: Any) -> np.ndarray:
+    run = np.asarray(values, float)
+    if run.ndim != 2 or not run.size:
+        raise SympzooError(f"{name} needs the shape (time, points) of one run, got {run.shape}.")
+    if not np.isfinite(run).all():
+        raise SympzooError(f"{name} holds NaN or infinity.")
+    return run
