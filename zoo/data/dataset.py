@@ -143,6 +143,22 @@ class Dataset:
         drive = Drive(self.t[first], *inputs)
         return Pair(self.x[first], self.x[first + 1], self.dt[first], drive, dxdt)
 
+    def only(self, stretches: Sequence[slice]) -> Self:
+        """These stretches of rows, each as a run of its own."""
+        rows = np.r_[tuple(stretches)]
+        part = dataclasses.replace(self, **{name: a[rows] for name, a in self._columns().items()})
+        part.dt[np.cumsum([each.stop - each.start for each in stretches]) - 1] = 0.0
+        return part
+
+    def followed_by(self, other: "Dataset") -> Self:
+        """The runs of both, which have the same states and inputs."""
+        mine, theirs = self._columns(), other._columns()
+        joined = {name: np.concatenate([mine[name], theirs[name]]) for name in mine.keys() & theirs}
+        return dataclasses.replace(self, **{"dxdt": None} | joined)
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+
     def unwrapped(self, angles: Sequence[int]) -> Self:
         """A copy in which these states do not jump by 2π within a run.
 

@@ -13,8 +13,8 @@ _STEP_MARGIN = 0.02
 _STEP_ROUNDING = 1e-7  # A step typed to eight digits, or passed as a float32, is the same step.
 
 
-def pairs_for(model: Model, data: Dataset) -> Pair:
-    """The data's steps, with as much of their drive as the model takes."""
+def check_match(model: Model, data: Dataset) -> None:
+    """Refuse data of other states or inputs than the model's."""
     checked_dtype(model.dtype)
     if not isinstance(data, Dataset):
         raise SympzooError(f"The data must be a Dataset, got {type(data).__name__}.")
@@ -26,7 +26,16 @@ def pairs_for(model: Model, data: Dataset) -> Pair:
         )
     if not len(data):
         raise SympzooError("The data holds no step: a run needs at least two rows.")
+    if data.hidden.all():
+        raise SympzooError("The data holds no measured value.")
+
+
+def pairs_for(model: Model, data: Dataset) -> Pair:
+    """The data's steps, with as much of their drive as the model takes."""
+    check_match(model, data)
     pairs = data.pairs()
+    if not len(pairs.x):
+        raise SympzooError("No step has both ends measured in full. Use `forecast` on such data.")
     t, u, u_next = pairs.drive
     drive = Drive(t if model.uses_time else None, u, u_next if model.uses_next_input else None)
     return pairs._replace(drive=drive)

@@ -1,0 +1,104 @@
+"""Free-running forecasts along a recording, each from a state found in a few warm-up rows."""
+
+import dataclasses
+from numbers import Integral
+
+import jax
+import numpy as np
+
+from sympzoo.data.dataset import Dataset
+from sympzoo.data.signals import filled, rows_per_radian, warmup_rows
+from sympzoo.models import guard
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.model import Model
+from sympzoo.models.scaling import centre_and_spread
+from sympzoo.training.lanes import Lanes
+from sympzoo.training.pairing import check_match
+from sympzoo.training.shooting import free_run
+
+_free_run = jax.jit(jax.vmap(free_run, (None, 0)))
+
+
+@dataclasses.dataclass(frozen=True)
+class Forecast:
+    """Forecasts that follow one another along a recording.
+
+    Attributes:
+        x: The states forecast for each row of the data, hidden ones too. NaN in the warm-up.
+        starts: The row from which each forecast runs.
+        rmse: Of each state: NaN if it is hidden, and infinite if a forecast blew up.
+        outside: The share of the forecast rows that lay outside the model's limits.
+    """
+
+    x: np.ndarray = dataclasses.field(repr=False)
+    starts: np.ndarray = dataclasses.field(repr=False)
+    rmse: np.ndarray
+    outside: float
+
+
+def forecast(
+    model: Model, data: Dataset, *, steps: int | None = None, warmup: int | None = None
+) -> Forecast:
+    """Run the model along each run of the data, within its limits or not, and score it.
+
+    Args:
+        steps: Start afresh after this many steps. The default is to run to the end.
+        warmup: How many rows, up to the one it starts from, decide a forecast's first state.
+            With 1, that is the measured row. The default is about one radian of a swing.
+    """
+    check_match(model, data)
+    warmup = _whole("warmup", warmup_rows(data) if warmup is None else warmup)
+    steps = _whole("steps", len(data.t) if steps is None else steps)
+    spans = [
+        slice(start, min(start + steps + 1, run.stop))
+        for run in data.runs()
+        for start in range(run.start + warmup - 1, run.stop - 1, steps)
+    ]
+    if not spans:
+        raise SympzooError(f"No run is longer than the warm-up of {warmup} rows.")
+    starts, guess = np.array([span.start for span in spans]), np.zeros_like(data.x)
+    guess[starts] = _states_at(model, data, starts, warmup)
+    lanes = Lanes.of(model, data, guess, spans)
+    path, ahead = np.asarray(_free_run(model, lanes.lane)), lanes.real.copy()
+    ahead[:, 0] = False
+    rows, x = lanes.rows[ahead], np.full_like(data.x, np.nan)
+    x[rows] = path[ahead]
+    errors = np.where(np.isfinite(x[rows]), x[rows], np.inf) - data.x[rows]
+    with np.errstate(over="ignore", invalid="ignore"):
+        rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
+    inside = np.asarray(guard.inside(model.card, path, lanes.lane.dt, lanes.lane.drive))
+    taken = np.broadcast_to(inside, ahead.shape)[:, :-1][ahead[:, 1:]]
+    return Forecast(x, starts, rmse, 1 - float(taken.mean()))
+
+
+def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) -> np.ndarray:
+    """The whole state at the data's last row, from its last `warmup` rows: a start for `simulate`."""
+    check_match(model, data)
+    run = data.runs()[-1]
+    warmup = _whole("warmup", warmup_rows(data) if warmup is None else warmup)
+    return _states_at(model, data, np.array([run.stop - 1]), min(warmup, run.stop - run.start))[0]
+
+
+def _states_at(model: Model, data: Dataset, rows: np.ndarray, warmup: int) -> np.ndarray:
+    """The ends of the model's runs that best fit the `warmup` rows up to each of these."""
+    if warmup * np.count_nonzero(~data.hidden) < data.dim:
+        raise SympzooError(f"A warm-up of {warmup} rows cannot determine {data.dim} states.")
+    if warmup == 1 and not np.isnan(data.x[rows]).any():
+        return data.x[rows]
+    # The warm-up rows alone, so that not even the first guess has seen what is to be forecast.
+    early = data.only([slice(row + 1 - warmup, row + 1) for row in rows])
+    if warmup == 1 or (early.hidden != data.hidden).any():
+        raise SympzooError(f"A value is missing from all {warmup} rows of a warm-up. Lengthen it.")
+    lanes = Lanes.of(model, early, filled(early, rows_per_radian(data)).x, early.runs())
+    spread = centre_and_spread(data.x[:, ~data.hidden])[1]
+    # A rough pass shows how well each measured state can be followed, and so how far to trust it.
+    lanes = lanes.trusting(spread / 100).settled(model, 10)[0]
+    noise = np.maximum(lanes.rms(...), np.finfo(model.dtype).eps ** 0.5 * spread)
+    lanes, sound = lanes.trusting(noise).settled(model, 10)
+    return np.where(sound[:, None], lanes.lane.guess[:, -1], np.nan)
+
+
+def _whole(name: str, count: int) -> int:
+    if not isinstance(count, Integral) or count < 1:
+        raise SympzooError(f"{name} must be a whole number from 1 up, got {count!r}.")
+    return int(count)
