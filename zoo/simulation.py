@@ -3,9 +3,11 @@
 from numbers import Integral
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
+from sympzoo import devices
 from sympzoo.models import guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, States, batch_shape, failed_step
@@ -57,14 +59,17 @@ def simulate(
         raise SympzooError(
             f"The path would hold more than {MAX_KEPT_NUMBERS:,} numbers. Keep fewer with `every`."
         )
+    if batch and batch[0] % jax.device_count() == 0 and not is_traced(x0):
+        x0 = devices.shard(x0)
     path, taken = rollout(model, x0, dt, start, steps=steps, every=every, guarded=not extrapolate)
     if is_traced(path):
         return jnp.where((taken < steps)[..., None], jnp.nan, path)
+    path, taken = devices.gather(path), np.asarray(devices.gather(taken))
     if (stop := int(np.min(taken, initial=steps))) < steps:
         when = f"After {stop} steps, "
         if not extrapolate:
             guard.require_inside(model.card, None, dt, drive_at(stop, dt, start), when=when)
-            stopped = np.asarray(path[-1])[np.asarray(taken) == stop]
+            stopped = np.asarray(path[-1])[taken == stop]
             guard.require_inside(model.card, stopped, None, Drive(), when=when)
         raise failed_step(when)
     return path

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
+from sympzoo import devices
 from sympzoo.training.problem import Problem, Score
 
 _KEPT_NUMBERS = 2**25  # A larger Jacobian is computed again when it is needed again.
@@ -56,14 +57,16 @@ class _Linearisation:
         self.decay = strength * problem.decay
         self.residuals = (terms * self.factors).ravel()
         self.present_cost = self.cost(theta, terms)
-        self._blocks: Callable[[], Iterable[np.ndarray]]
+        self._blocks: Callable[[], Iterable[tuple[slice, np.ndarray]]]
         self._blocks = lambda: problem.jacobians(theta, self.factors)
         if terms.size * theta.size <= _KEPT_NUMBERS:
             self._blocks = list(self._blocks()).copy
-        self.gram, self.gradient = np.diag(self.decay), self.decay * theta
-        for block, rows in self._blocks_with_rows():
-            self.gram += block.T @ block
-            self.gradient += self.residuals[rows] @ block
+        gram, gradient = np.zeros((theta.size, theta.size)), np.zeros(theta.size)
+        for rows, block in self._blocks():
+            gram += block.T @ block
+            gradient += self.residuals[rows] @ block
+        self.gram = devices.total(gram) + np.diag(self.decay)
+        self.gradient = devices.total(gradient) + self.decay * theta
 
     def cost(self, theta: np.ndarray, terms: np.ndarray) -> float:
         return float(np.sum((terms * self.factors) ** 2) + self.decay @ theta**2)
@@ -90,12 +93,6 @@ class _Linearisation:
         probe = (self.problem.terms(self.theta + _PROBE * velocity) * self.factors).ravel()
         slope = (probe - self.residuals) / _PROBE
         pull = np.zeros_like(velocity)
-        for block, rows in self._blocks_with_rows():
+        for rows, block in self._blocks():
             pull += (slope[rows] - block @ velocity) @ block
-        return 2 / _PROBE * pull
-
-    def _blocks_with_rows(self) -> Iterator[tuple[np.ndarray, slice]]:
-        first = 0
-        for block in self._blocks():
-            yield block, slice(first, first + len(block))
-            first += len(block)
+        return 2 / _PROBE * devices.total(pull)

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from sympzoo import devices
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
 
@@ -113,7 +114,7 @@ class Problem:
             decay=np.concatenate(decays),
             errors=errors,
             penalties=penalties,
-            chunk=math.ceil(count / chunks),
+            chunk=math.ceil(count / chunks / jax.device_count()) * jax.device_count(),
         )
 
     def __len__(self) -> int:
@@ -143,12 +144,19 @@ class Problem:
 
     def terms(self, theta: np.ndarray) -> np.ndarray:
         """Each sample's errors, in the user's units, and then its penalties."""
-        return np.concatenate(list(self._by_chunk(_terms, theta)), dtype=np.float64)
+        chunks = [devices.gather(chunk) for _, chunk in self._by_chunk(_terms, theta)]
+        return np.concatenate(chunks, dtype=np.float64)[: len(self)]
 
-    def jacobians(self, theta: np.ndarray, factors: np.ndarray) -> Iterator[np.ndarray]:
-        """The derivative of `terms` times `factors`, flattened, a chunk of rows at a time."""
-        for block in self._by_chunk(_jacobian, theta, np.asarray(factors, self.dtype)):
-            yield np.asarray(block, np.float64).reshape(-1, theta.size)
+    def jacobians(
+        self, theta: np.ndarray, factors: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """This process's rows of the derivative of `terms` times `factors`, flattened, in blocks."""
+        for first, chunk in self._by_chunk(_jacobian, theta, np.asarray(factors, self.dtype)):
+            for offset, piece in devices.local_pieces(chunk):
+                kept = piece[: max(0, len(self) - first - offset)]
+                block = np.asarray(kept, np.float64).reshape(-1, theta.size)
+                row = (first + offset) * factors.size
+                yield slice(row, row + len(block)), block
 
     def score(self, terms: np.ndarray) -> "Score":
         with np.errstate(over="ignore", invalid="ignore"):
@@ -160,12 +168,12 @@ class Problem:
 
     def _by_chunk(
         self, function: Callable[..., jax.Array], theta: np.ndarray, *more: Any
-    ) -> Iterator[np.ndarray]:
+    ) -> Iterator[tuple[int, jax.Array]]:
+        """Each chunk's first sample and result. The last chunk is filled up with repeats."""
         theta, count = np.asarray(theta, self.dtype), len(self)
         for first in range(0, count, self.chunk):
-            chunk = self.take(np.arange(first, first + self.chunk) % count)
-            result = function(self.objective, self.layout, theta, self.arrays, chunk, *more)
-            yield np.asarray(result)[: count - first]
+            chunk = devices.shard(self.take(np.arange(first, first + self.chunk) % count))
+            yield first, function(self.objective, self.layout, theta, self.arrays, chunk, *more)
 
 
 class Score(NamedTuple):

@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from sympzoo import devices
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.training.levenberg_marquardt import levenberg_marquardt
 from sympzoo.training.problem import Problem, Score
 
 MAX_SECOND_ORDER_WEIGHTS = 3000
-_DEFAULT_WORK = 6e11  # In arithmetic operations, not seconds, so that a seed fixes the result.
 _ROWS_PER_WEIGHT = 40  # Enough data to find the valley; the rest only polishes.
 _PATIENCE = 60
 
@@ -96,7 +96,7 @@ class Search:
                 return
             training = training.starting_from(self.model)
             self.forget_score()
-            iterations = _affordable(training, least=3) // 3 + 2
+            iterations = _affordable(training) // 20
         self._run(training, validation, iterations)
 
     def _second_order(self, problem: Problem) -> bool:
@@ -108,7 +108,7 @@ class Search:
         if thin_to and len(validation) > thin_to:
             validation = _thinned(validation, thin_to)
         if self.iterations is None:
-            budget = most or _affordable(training, least=60)
+            budget = most or _affordable(training)
         else:
             budget = min(most or self.iterations, self.iterations - self._spent)
         bests: list[float] = []
@@ -151,6 +151,10 @@ class Search:
         self.history.append(Iteration(len(self.history), seconds, score.mse, held_out.mse))
         self.watch(self)
 
+    def _out_of_time(self, seconds: float) -> bool:
+        """In any process, since all must stop together."""
+        return bool(devices.total(np.array(time.monotonic() - self._began > seconds)))
+
     def _reason_to_stop(
         self, problem: Problem, errors: list[float], bests: list[float], budget: int
     ) -> Stop | None:
@@ -158,7 +162,7 @@ class Search:
             return "diverged"
         if max(errors[-1], bests[-1]) < (8 * np.finfo(problem.dtype).eps) ** 2:
             return "exact"
-        if self.max_seconds is not None and time.monotonic() - self._began > self.max_seconds:
+        if self.max_seconds is not None and self._out_of_time(self.max_seconds):
             return "time"
         if len(bests) > budget:
             return "iterations"
@@ -170,13 +174,14 @@ class Search:
         return None
 
 
-def _affordable(problem: Problem, *, least: int) -> int:
-    """How many iterations the default amount of work pays for."""
+def _affordable(problem: Problem) -> int:
+    """The default number of iterations. It goes by size, not time, so a seed fixes the result."""
     rows, weights = len(problem) * (problem.errors + problem.penalties), problem.start.size
     if weights > MAX_SECOND_ORDER_WEIGHTS:
         return 200
-    work = rows * weights * (weights + 400) + weights**3
-    return int(np.clip(_DEFAULT_WORK / work, least, 3000))
+    # A problem a hundred times as costly gets a tenth of the iterations.
+    operations = rows * weights * (weights + 400) + weights**3
+    return int(np.clip(3e7 / math.sqrt(operations), 60, 3000))
 
 
 def _thinned(problem: Problem, count: int) -> Problem:
