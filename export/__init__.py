@@ -1,1 +1,5 @@
 """A model as the step of another simulator."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -31,4 +31,9 @@ def staged(path: str | os.PathLike[str], *, overwrite: bool) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".sympzoo-", dir=path.parent) as scratch:
         draft = Path(scratch, path.name)
         yield draft
+        # Without this, a power cut after the rename could leave the name on an empty file.
+        for each in (draft, *draft.rglob("*")):
+            if each.is_file():
+                with each.open("r+b") as file:
+                    os.fsync(file.fileno())
         draft.replace(require_free(path, overwrite=overwrite))

@@ -1,0 +1,91 @@
+"""A step as C99, generated from its ONNX graph, and the compiler that builds it."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import onnx
+
+from sympzoo.export.c_operators import assign_all, write_graph
+from sympzoo.export.c_writer import C_TYPES, View, Writer
+from sympzoo.export.interface import Step
+from sympzoo.models.errors import SympzooError
+
+MAX_STACK_BYTES = 4 * 2**20
+
+
+def write_c(step: Step, graph: onnx.ModelProto, path: Path) -> None:
+    """Write the source, and its header beside it."""
+    dtype, writer = step.options.dtype, Writer()
+    inputs = [
+        View.whole("(&dt)", (), dtype) if name == "dt" else View.whole(name, (1, *shape), dtype)
+        for name, shape in step.inputs.items()
+    ]
+    outputs = [View.whole(name, (1, *shape), dtype) for name, shape in step.outputs.items()]
+    assign_all(writer, outputs, write_graph(writer, graph.graph, inputs), unsafe=inputs)
+    if writer.stack_bytes() > MAX_STACK_BYTES:
+        raise SympzooError(
+            f"The C function would need {writer.stack_bytes() >> 20} MB of stack, and the limit is "
+            f"{MAX_STACK_BYTES >> 20} MB. Export fewer steps, a smaller grid, or ONNX."
+        )
+    context = {
+        "step": step,
+        "writer": writer,
+        "prefix": identifier(path),
+        "real": C_TYPES[dtype],
+        "sizes": {view.name: view.index.size for view in (*inputs, *outputs)},
+    }
+    for suffix in (".c", ".h"):
+        render(f"step{suffix}", path.with_suffix(suffix), context)
+
+
+def identifier(path: Path) -> str:
+    """The file's name, as the start of every name in C."""
+    name = re.sub(r"[^A-Za-z0-9]", "_", path.stem)
+    return name if name[0].isalpha() else f"model{name}"
+
+
+def render(template: str, path: Path, context: dict[str, Any]) -> None:
+    path.write_text(_TEMPLATES.get_template(f"{template}.jinja").render(context), encoding="utf-8")
+
+
+def compile_c(sources: list[Path], output: Path, *flags: str) -> None:
+    """Build with the compiler that $CC names, or else `cc`."""
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    command = [*compiler, "-std=c99", "-O2", *flags, *(each.absolute() for each in sources)]
+    try:
+        subprocess.run([*command, "-o", output, "-lm"], check=True, capture_output=True, text=True)
+    except FileNotFoundError:
+        raise SympzooError(
+            f"C files and FMUs need a C compiler, but {compiler[0]!r} was not found. Install gcc "
+            "or clang, or name one in the environment variable CC."
+        ) from None
+    except subprocess.CalledProcessError as error:
+        raise SympzooError(f"{sources[0].name} does not compile:\n{error.stderr[:2000]}") from None
+
+
+def _c_string(text: str) -> str:
+    """A literal of the text in UTF-8, with all that could mean something to C in octal."""
+    escaped = re.sub(rb"[^A-Za-z0-9_ ]", lambda match: b"\\%03o" % match[0][0], text.encode())
+    return f'"{escaped.decode()}"'
+
+
+def _commented_json(value: Any) -> str:
+    """JSON that can neither end a C comment nor form a trigraph."""
+    return re.sub(r"[*?]", lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value))
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=jinja2.select_autoescape(["xml.jinja"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters.update(c_string=_c_string, commented_json=_commented_json)

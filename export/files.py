@@ -1,0 +1,100 @@
+"""Exporting a model: each file is checked against JAX before it gets its name."""
+
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from sympzoo.export.atomic import require_free, staged
+from sympzoo.export.formats import format_of
+from sympzoo.export.graph import build_graph
+from sympzoo.export.interface import Options, Step
+from sympzoo.export.parity import compare, probes_for
+from sympzoo.export.probes import Probes
+from sympzoo.export.report import ParityError, ParityReport
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.model import Model
+
+REFERENCE_SUFFIX = ".reference.json"
+
+
+def to_file(
+    model: Model,
+    path: str | os.PathLike[str],
+    *,
+    dt: float | None = None,
+    steps: int = 1,
+    whole_path: bool = False,
+    inverse: bool = False,
+    energy: bool = False,
+    guard: bool = True,
+    dtype: Any = None,
+    reference: bool = False,
+    overwrite: bool = False,
+) -> ParityReport:
+    """Write the model's step as ONNX, C or an FMU, by the suffix, and return its parity report.
+
+    Args:
+        dt: Fix the step, which is faster. Otherwise it is an input, unless the model has only one.
+        steps: Take this many steps in each call.
+        whole_path: Add the output `path`, the state after each of them.
+        inverse: Export the exact inverse of the step.
+        energy: Add the output `energy`, of `x_next`.
+        guard: Give NaN outside the model's limits.
+        dtype: "float64" or "float32". The default is the model's.
+        reference: Write inputs and JAX's outputs to `<name>.reference.json`, to test a host with.
+        overwrite: Replace files that exist.
+
+    Raises:
+        ParityError: If the file would differ from the model. Nothing is then written.
+    """
+    path = Path(path)
+    file_format = format_of(path)
+    suffixes = [*file_format.companions, *[REFERENCE_SUFFIX] * reference, path.suffix]
+    targets = [require_free(path.with_suffix(each), overwrite=overwrite) for each in suffixes]
+    choices = {"dt": dt, "steps": steps, "whole_path": whole_path, "inverse": inverse}
+    choices |= {"energy": energy, "guard": guard, "dtype": dtype or model.dtype}
+    step = Step(model, Options.parse(choices))
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as renames:
+        draft = Path(scratch, path.name)
+        file_format.write(step, build_graph(step), draft)
+        probes = probes_for(step, draft)
+        report = compare(probes, draft)._replace(path=path)
+        if not report.passed:
+            raise ParityError(f"Nothing was written, since {report}")
+        if reference:
+            _write_reference(probes, draft.with_suffix(REFERENCE_SUFFIX))
+        for target in reversed(targets):
+            place = renames.enter_context(staged(target, overwrite=overwrite))
+            shutil.copyfile(draft.with_name(target.name), place)
+    return report
+
+
+def to_onnx(model: Model, path: str | os.PathLike[str], **options: Any) -> ParityReport:
+    """Write an ONNX graph with a free batch size. The options are those of `to_file`."""
+    return to_file(model, _ending_in(".onnx", path), **options)
+
+
+def to_c(model: Model, path: str | os.PathLike[str], **options: Any) -> ParityReport:
+    """Write a C99 source, and its header beside it. The options are those of `to_file`."""
+    return to_file(model, _ending_in(".c", path), **options)
+
+
+def to_fmu(model: Model, path: str | os.PathLike[str], **options: Any) -> ParityReport:
+    """Write an FMI 2.0 co-simulation unit. The options are those of `to_file`."""
+    return to_file(model, _ending_in(".fmu", path), **options)
+
+
+def _ending_in(suffix: str, path: str | os.PathLike[str]) -> Path:
+    if Path(path).suffix != suffix:
+        raise SympzooError(f"{os.fspath(path)} must end in {suffix}.")
+    return Path(path)
+
+
+def _write_reference(probes: Probes, path: Path) -> None:
+    sides = {"inputs": probes.inputs, "outputs": probes.outputs}
+    lists = {side: {name: a.tolist() for name, a in each.items()} for side, each in sides.items()}
+    path.write_text(json.dumps(lists) + "\n")

@@ -1,0 +1,51 @@
+"""A step as an ONNX graph, traced from the Flax model by jax2onnx."""
+
+import json
+
+import jax
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+from sympzoo.export.columns import batched
+from sympzoo.export.interface import Step
+from sympzoo.export.passes import simplify
+from sympzoo.export.program import flatten
+from sympzoo.models.errors import SympzooError
+
+# The oldest versions that hold every operator needed, so that older runtimes load the file.
+OPSET, IR_VERSION = 17, 8
+
+SHORT_STATE = 64
+"""Longer states are taken to be grids, whose sparse operators must not become dense matrices."""
+
+
+def build_graph(step: Step) -> onnx.ModelProto:
+    import jax2onnx  # takes seconds
+
+    dtype = np.dtype(step.options.dtype)
+    with jax.enable_x64(dtype == np.float64):
+        # Plain JAX traces the model, since not all that jax2onnx patches can be differentiated.
+        program = flatten(step, *(jax.ShapeDtypeStruct(s, dtype) for s in step.inputs.values()))
+        batch = jax.export.symbolic_shape("batch")
+        shapes = [() if name == "dt" else (*batch, *shape) for name, shape in step.inputs.items()]
+        try:
+            model = jax2onnx.to_onnx(
+                batched(program, folded=step.model.linear or step.model.dim <= SHORT_STATE),
+                [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes],
+                model_name="sympzoo_step",
+                opset=OPSET,
+                return_mode="ir",
+            )
+        except NotImplementedError as error:
+            raise SympzooError(f"The model uses an operation that ONNX lacks: {error}") from error
+    simplify(model, list(step.inputs), list(step.outputs))
+    model.ir_version = IR_VERSION
+    model.metadata_props.update({key: json.dumps(each) for key, each in step.metadata().items()})
+    return ir.to_proto(model)
+
+
+def count_nodes(graph: onnx.GraphProto) -> int:
+    """The number of operators, those in the bodies of loops included."""
+    bodies = (each.g for node in graph.node for each in node.attribute if each.HasField("g"))
+    return len(graph.node) + sum(map(count_nodes, bodies))

@@ -1,0 +1,147 @@
+"""Checking that an exported file computes what its model does."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sympzoo.export.engines import Engine
+from sympzoo.export.formats import format_of
+from sympzoo.export.graph import SHORT_STATE
+from sympzoo.export.interface import Options, Step
+from sympzoo.export.probes import Arrays, Probes, rows
+from sympzoo.export.report import Check, ParityReport
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.model import Model
+
+LONG_RUN, LONG_RUN_ON_GRID = 1000, 20
+_ORBITS = 4
+
+Run = Callable[[Arrays], Arrays]
+
+
+class _Precision(NamedTuple):
+    step: float
+    long_run: float
+    symplectic: float
+    difference: float
+    """The spacing of the finite differences that measure symplecticity."""
+
+
+_PRECISIONS = {
+    "float64": _Precision(step=1e-12, long_run=1e-9, symplectic=1e-8, difference=1e-4),
+    "float32": _Precision(step=1e-4, long_run=1e-1, symplectic=1e-2, difference=1e-2),
+}
+
+
+def check_parity(model: Model, path: str | os.PathLike[str]) -> ParityReport:
+    """Compare an exported ONNX, C or FMU file with the model, under the options it records.
+
+    A C file or an FMU is native code, which this runs.
+    """
+    path = Path(path)
+    file_format = format_of(path)
+    if not path.is_file():
+        raise SympzooError(f"There is no file {path}.")
+    try:
+        options = Options.parse(file_format.metadata(path)["options"])
+    except Exception as error:  # Each format's reader has its own kinds.
+        raise SympzooError(f"{path} is damaged, or not an export of sympzoo: {error}") from None
+    return compare(probes_for(Step(model, options), path), path)
+
+
+def probes_for(step: Step, path: Path) -> Probes:
+    return Probes(step, held=format_of(path).holds_inputs)
+
+
+def compare(probes: Probes, path: Path) -> ParityReport:
+    step, precision = probes.step, _PRECISIONS[probes.step.options.dtype]
+    try:
+        with format_of(path).engines(path, step) as engines, np.errstate(all="ignore"):
+            runs = {label: _in_float64(engine, step) for label, engine in engines.items()}
+            run = next(iter(runs.values()))
+            checks = {
+                "step": _one_call(probes, runs, precision),
+                "long_run": _long_run(probes, run, precision),
+            }
+            if step.model.symplectic:
+                checks["symplectic"] = _symplecticity(probes, run, precision)
+            if step.options.guard and step.card.limits:
+                checks["guard"] = _guard(probes, run)
+    except SympzooError:
+        raise
+    except Exception as error:  # Each runtime has its own kinds.
+        raise SympzooError(f"{path.name} does not run as this model's step: {error}") from error
+    return ParityReport(path, step.options.dtype, checks)
+
+
+def _in_float64(engine: Engine, step: Step) -> Run:
+    def run(inputs: Arrays) -> Arrays:
+        outputs = engine(
+            {name: np.array(each, step.options.dtype) for name, each in inputs.items()}
+        )
+        return dict(zip(step.outputs, (each.astype(np.float64) for each in outputs), strict=True))
+
+    return run
+
+
+def _error(found: np.ndarray, expected: np.ndarray, unit: np.ndarray) -> float:
+    if found.shape != expected.shape:
+        return np.inf
+    errors = np.abs(found - expected) / np.maximum(unit, np.abs(expected))
+    return float(np.where(np.isnan(errors), np.inf, errors)[~np.isnan(expected)].max(initial=0))
+
+
+def _one_call(probes: Probes, runs: dict[str, Run], precision: _Precision) -> Check:
+    errors = []
+    for run in runs.values():
+        for batch in (slice(None), slice(1)):
+            for name, found in run(rows(probes.inputs, batch)).items():
+                expected = probes.outputs[name]
+                unit = np.abs(expected).max() + 1e-300 if name == "energy" else probes.unit
+                errors.append(_error(found, expected[batch], unit))
+    tolerance = precision.step if probes.step.options.steps == 1 else precision.long_run
+    return Check(max(errors), tolerance, f"{len(probes.inputs['x'])} states, in {'; '.join(runs)}")
+
+
+def _long_run(probes: Probes, run: Run, precision: _Precision) -> Check:
+    steps = probes.step.options.steps
+    length = LONG_RUN if probes.step.model.dim <= SHORT_STATE else LONG_RUN_ON_GRID
+    orbits = probes.orbits(-(-length // steps))
+    longest = np.argsort(np.isnan(orbits[..., 0]).sum(0), kind="stable")[:_ORBITS]
+    inputs, error = rows(probes.inputs, longest), 0.0
+    for expected in orbits[:, longest]:
+        inputs = probes.advanced(inputs, run(inputs)["x_next"])
+        error = max(error, _error(inputs["x"], expected, probes.unit))
+    return Check(error, precision.long_run, f"{len(orbits) * steps:,} steps of regular orbits")
+
+
+def _symplecticity(probes: Probes, run: Run, precision: _Precision) -> Check:
+    """ω(Mv, Mw) = ω(v, w), with M by differences of fourth order through the file itself."""
+    chosen = np.argsort(probes.growth)[:_ORBITS]
+    dim, x = probes.step.model.dim, probes.inputs["x"][chosen]
+    vectors = probes.ranges["x"].reach * np.random.default_rng(1).uniform(-1, 1, (2, *x.shape))
+    # Far from the origin a state's rounding is large, and the differences must reach further.
+    offset = (probes.unit / probes.ranges["x"].reach)[probes.ranges["x"].reach > 0].max()
+    h = (precision.difference * offset**0.5 / np.maximum(probes.growth[chosen], 1))[:, None]
+    points = x + np.array([1, -1, 2, -2])[:, None, None, None] * h * vectors
+    inputs = rows(probes.inputs, np.tile(chosen, 8)) | {"x": points.reshape(-1, dim)}
+    ends = run(inputs)["x_next"].reshape(points.shape)
+    mapped = (8 * (ends[0] - ends[1]) - (ends[2] - ends[3])) / (12 * h)
+    before, after = (v * np.roll(w, dim // 2, -1) for v, w in (vectors, mapped))
+    change = ((after - before) * np.repeat([1, -1], dim // 2)).sum(-1)
+    # A difference that reaches past a limit is NaN, and tells nothing.
+    defects = np.abs(change) / (np.abs(before) + np.abs(after)).sum(-1)
+    error = float(np.nanmax(defects)) if np.isfinite(defects).any() else np.inf
+    return Check(error, precision.symplectic, "change of the symplectic form, by differences")
+
+
+def _guard(probes: Probes, run: Run) -> Check:
+    refused = missed = 0
+    for inputs in probes.outside():
+        outside = np.isnan(probes.expected(inputs)["x_next"]).all(1)
+        refused += outside.sum()
+        missed += (outside & np.isfinite(run(inputs)["x_next"]).any(1)).sum()
+    return Check(float(missed), 0, f"let through, of {refused} steps outside the limits")

@@ -1,0 +1,155 @@
+"""Rewrites of an ONNX graph that leave fewer nodes, since each costs about the same at batch 1."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+from onnx_ir.passes import common
+
+
+def simplify(model: ir.Model, input_names: Sequence[str], output_names: Sequence[str]) -> None:
+    common.LiftSubgraphInitializersToMainGraphPass()(model)
+    for cast in _nodes(model, "Cast"):
+        if cast.inputs[0].dtype == cast.outputs[0].dtype:
+            cast.op_type = "Identity"
+            cast.attributes.clear()
+    for loop in _nodes(model, "Loop"):
+        _read_constants_from_outside(loop)
+    _tidy(model)
+    for loop in _nodes(model, "Loop"):
+        _restore_shapes(loop, model)
+    for add in _nodes(model, "Add"):
+        _fuse_into_gemm(add)
+    _tidy(model)
+    for transpose in _nodes(model, "Transpose"):
+        _absorb_into_gemm(transpose, model.graph)
+    for reshape in _nodes(model, "Reshape"):
+        _infer_batch(reshape, model.graph)
+    _tidy(model)
+    common.DeduplicateHashedInitializersPass(size_limit=2**30)(model)
+    common.OutputFixPass()(model)
+    _rename(model, [*input_names, *output_names])
+
+
+def _nodes(model: ir.Model, op_type: str) -> list[Any]:
+    return [node for node in model.graph.all_nodes() if node.op_type == op_type]
+
+
+def _tidy(model: ir.Model) -> None:
+    common.IdentityEliminationPass()(model)
+    common.RemoveUnusedNodesPass()(model)
+
+
+def _constant(graph: ir.Graph, array: np.ndarray) -> ir.Value:
+    name = f"folded_{len(graph.initializers)}"
+    while name in graph.initializers:
+        name += "_"
+    value = ir.val(name, const_value=ir.tensor(np.ascontiguousarray(array), name=name))
+    graph.register_initializer(value)
+    return value
+
+
+def _replace(old: ir.Node, op_type: str, inputs: Sequence[Any], **attributes: Any) -> None:
+    new = ir.node(op_type, inputs, attributes)
+    ir.convenience.replace_nodes_and_values(old.graph, old, [old], [new], old.outputs, new.outputs)
+
+
+def _only_use(value: Any, op_type: str) -> Any:
+    """The node that makes a value, if it is of this type and the value is used just once."""
+    node = value.producer()
+    once = len(value.uses()) == 1 and not value.is_graph_output()
+    return node if node and node.op_type == op_type and once else None
+
+
+def _read_constants_from_outside(loop: Any) -> None:
+    """jax2onnx carries a loop's constants as state, which copies each in every iteration."""
+    body = loop.attributes["body"].as_graph()
+    inputs, kept = list(loop.inputs), list(loop.outputs)
+    for index in reversed(range(2, len(inputs))):
+        source = body.outputs[index - 1]
+        while (node := source.producer()) and node.op_type == "Identity":
+            source = node.inputs[0]
+        if source is body.inputs[index] and not kept[index - 2].is_graph_output():
+            del body.outputs[index - 1]
+            source.replace_all_uses_with(inputs[index], replace_graph_outputs=False)
+            del body.inputs[index]
+            kept.pop(index - 2).replace_all_uses_with(inputs.pop(index))
+    new = ir.node("Loop", inputs, loop.attributes, num_outputs=len(kept))
+    ir.convenience.replace_nodes_and_values(loop.graph, loop, [loop], [new], kept, new.outputs)
+
+
+def _restore_shapes(loop: Any, model: ir.Model) -> None:
+    """jax2onnx erases the shapes inside loops, though in JAX a loop's state keeps its shape."""
+    body = loop.attributes["body"].as_graph()
+    for start, *others in zip(loop.inputs[2:], body.inputs[2:], loop.outputs, strict=False):
+        for value in others:
+            value.shape = start.shape
+    common.ShapeInferencePass(check_type=False, strict_mode=False)(model)
+
+
+def _fuse_into_gemm(add: Any) -> None:
+    for product, other in (add.inputs, add.inputs[::-1]):
+        gemm = _only_use(product, "Gemm")
+        if gemm and gemm.graph is add.graph and _has_no_bias(gemm) and _fits(other, product):
+            flags = {name: gemm.attributes.get_int(name, 0) for name in ("transA", "transB")}
+            _replace(add, "Gemm", [*gemm.inputs[:2], other], **flags)
+            return
+
+
+def _has_no_bias(gemm: Any) -> bool:
+    return len(gemm.inputs) == 2 or gemm.attributes.get_float("beta", 1.0) == 0
+
+
+def _fits(small: Any, large: Any) -> bool:
+    """Whether one matrix is known to broadcast to the shape of another."""
+    if small.shape is None or large.shape is None or len(small.shape) != 2:
+        return False
+    known = not small.shape.has_unknown_dim()
+    return known and all(a in (1, b) for a, b in zip(small.shape, large.shape, strict=True))
+
+
+def _absorb_into_gemm(transpose: Any, graph: ir.Graph) -> None:
+    """(AB + c)ᵀ = BᵀAᵀ + cᵀ, and Gemm transposes its factors at no cost."""
+    gemm = _only_use(transpose.inputs[0], "Gemm")
+    if not gemm or not (_has_no_bias(gemm) or gemm.inputs[2].const_value is not None):
+        return
+    factors, flags = [], {}
+    for value, old, new in zip(gemm.inputs[1::-1], "BA", "AB", strict=True):
+        flipped = not gemm.attributes.get_int(f"trans{old}", 0)
+        if inner := _only_use(value, "Transpose"):
+            value, flipped = inner.inputs[0], not flipped
+        factors.append(value)
+        flags[f"trans{new}"] = int(flipped)
+    if not _has_no_bias(gemm):
+        factors.append(_constant(graph, gemm.inputs[2].const_value.numpy().T))
+    _replace(transpose, "Gemm", factors, **flags)
+
+
+def _infer_batch(reshape: Any, graph: ir.Graph) -> None:
+    """A target shape of −1 needs none of the nodes that look up the size of the batch."""
+    concat = reshape.inputs[1].producer()
+    if not concat or concat.op_type != "Concat":
+        return
+    sizes = list(_sizes(concat.inputs))
+    if sizes.count(-1) == 1 and len(sizes) == len(reshape.outputs[0].shape or ()):
+        _replace(reshape, "Reshape", [reshape.inputs[0], _constant(graph, np.array(sizes))])
+
+
+def _sizes(pieces: Sequence[Any]) -> Iterator[int]:
+    for piece in pieces:
+        yield from [-1] if piece.const_value is None else piece.const_value.numpy().tolist()
+
+
+def _rename(model: ir.Model, names: Sequence[str]) -> None:
+    """Short names that are unique across loops, and the public ones for inputs and outputs."""
+    values = list(model.graph.initializers.values())
+    for graph in model.graphs():
+        values.extend(graph.inputs)
+        for node in graph:
+            values += node.outputs
+            node.name = None
+            node.metadata_props.clear()
+    public = dict(zip([*model.graph.inputs, *model.graph.outputs], names, strict=True))
+    for index, value in enumerate(values):
+        value.name = public.get(value, f"v{index}")

@@ -1,0 +1,184 @@
+"""Inputs on which to compare an exported file with its model, and what JAX makes of them."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from sympzoo.export.graph import SHORT_STATE
+from sympzoo.export.interface import Step
+from sympzoo.models.card import Limits
+from sympzoo.models.errors import SympzooError
+
+Arrays = dict[str, np.ndarray]
+
+COUNT = 16
+MAX_GROWTH = 1e3
+"""An orbit is regular while it magnifies a small change less than this. Later, rounding rules."""
+
+_NUDGE = 1e-9
+
+
+class Range(NamedTuple):
+    centre: np.ndarray
+    reach: np.ndarray
+
+
+def ranges(step: Step) -> dict[str, Range]:
+    """Where x, t and u are valid or, if they have no bound, of the size that the model expects."""
+    model, limits = step.model, step.card.limits or Limits()
+    shift, scale, rate = model.scaling.on_host()
+    reach = np.full(model.dim, scale / 2)
+    reach[list(model.angles)] = np.pi
+    found = {"x": _range(limits.states, np.full(model.dim, shift), reach)}
+    for ellipsoid in limits.ellipsoids[:1]:
+        found["x"] = found["x"]._replace(centre=np.array(ellipsoid.centre))
+    if model.uses_time:
+        found["t"] = _range([limits.time], np.zeros(1), np.ones(1) / rate)
+    if count := model.input_count:
+        found["u"] = _range(limits.inputs, np.zeros(count), np.ones(count))
+    if model.uses_next_input:
+        found["u_next"] = found["u"]
+    return found
+
+
+def _range(intervals: Any, centre: np.ndarray, reach: np.ndarray) -> Range:
+    for i, interval in enumerate((list(intervals) * len(centre))[: len(centre)]):
+        if interval:
+            centre[i], reach[i] = np.mean(interval), np.ptp(interval) / 2
+    return Range(centre, reach)
+
+
+def rows(arrays: Arrays, which: Any) -> Arrays:
+    """Some states of a batch."""
+    return {name: each if name == "dt" else each[which] for name, each in arrays.items()}
+
+
+class Probes:
+    """States inside the limits from which the model's step is regular, with a drive for each.
+
+    Args:
+        held: Compare with a file that takes `u_next` to be `u`.
+
+    Attributes:
+        inputs: In float64, but exact in the export's dtype.
+        outputs: JAX's, in float64.
+        unit: The size of each component of the state, by which errors are measured.
+        growth: How much one call magnifies a change of each state.
+    """
+
+    def __init__(self, step: Step, *, held: bool = False) -> None:
+        self.step, self.ranges, self.rng = step, ranges(step), np.random.default_rng(0)
+        self._held = held and step.model.uses_next_input
+        self._jitted = jax.jit(jax.vmap(step, [None if n == "dt" else 0 for n in step.inputs]))
+        centre, reach = self.ranges["x"]
+        self.unit = np.maximum(np.abs(centre) + reach, np.finfo(np.float32).tiny)
+        inputs = self._drawn()
+        for attempt in range(24):
+            self.inputs = {name: self._rounded(each) for name, each in inputs.items()}
+            self.outputs, twins = self._with_twins(self.inputs, self._nudged(self.inputs["x"]))
+            self.growth = self._separation(self.outputs["x_next"], twins)
+            if (regular := self.growth < MAX_GROWTH).all():
+                return
+            inputs["x"] = centre + (inputs["x"] - centre) * np.where(regular, 1, 0.7)[:, None]
+            if "dt" in inputs and attempt > 3 and not regular.any():
+                inputs["dt"] = (inputs["dt"] + self._steps[0]) / 2
+        if not regular.any():
+            raise SympzooError(
+                "The export cannot be checked: from every state tried, the model overflows, fails "
+                "to converge, leaves its limits or is chaotic. Try fewer or shorter steps."
+            )
+        chosen = np.resize(np.flatnonzero(regular), COUNT)
+        self.inputs, self.outputs = rows(self.inputs, chosen), rows(self.outputs, chosen)
+        self.growth = self.growth[chosen]
+
+    def expected(self, inputs: Arrays) -> Arrays:
+        """JAX's outputs. Batches are padded to one size, so that it compiles once."""
+        count, size = len(inputs["x"]), 2 * COUNT
+        if self._held:
+            inputs = inputs | {"u_next": inputs["u"]}
+        chunks = np.resize(np.arange(count), (-(-count // size), size))
+        with jax.enable_x64(True):
+            results = [self._jitted(*rows(inputs, chunk).values()) for chunk in chunks]
+        columns = (np.concatenate(each)[:count] for each in zip(*results, strict=True))
+        return dict(zip(self.step.outputs, columns, strict=True))
+
+    def advanced(self, inputs: Arrays, x: np.ndarray) -> Arrays:
+        """The inputs of the next call."""
+        if "t" not in inputs:
+            return inputs | {"x": x}
+        elapsed = self.step.options.steps * inputs.get("dt", self.step.options.dt)
+        return inputs | {"x": x, "t": self._rounded(inputs["t"] + elapsed)}
+
+    def orbits(self, calls: int) -> np.ndarray:
+        """JAX's states after each call, NaN from where an orbit is no longer regular."""
+        inputs, twins, path = self.inputs, self._nudged(self.inputs["x"]), []
+        for _ in range(calls):
+            outputs, twins = self._with_twins(inputs, twins)
+            regular = self._separation(outputs["x_next"], twins) < MAX_GROWTH
+            if not regular.any():
+                break
+            path.append(np.where(regular[:, None], outputs["x_next"], np.nan))
+            inputs = self.advanced(inputs, path[-1])
+        return np.array(path)
+
+    def outside(self) -> list[Arrays]:
+        """Batches that cross each of the limits, some only just."""
+        limits, batches = self.step.card.limits or Limits(), []
+        for name in self.ranges:
+            (centre, reach), values = self.ranges[name], self.inputs[name]
+            each = np.arange(COUNT).reshape(-1, *[1] * (values.ndim - 1))
+            one_by_one = (each // 2 - np.arange(len(centre))) % (COUNT // 2) == 0
+            beyond = centre + (-1.0) ** each * 1.05 * reach
+            batches.append(self.inputs | {name: np.where(one_by_one, beyond, values)})
+            batches.append(self.inputs | {name: centre + (values - centre) * 1.2 ** (1 + each)})
+        if limits.dt and "dt" in self.inputs:
+            too_short = limits.dt[0] - 0.01 * limits.dt[1] - limits.dt_tolerance
+            batches.append(self.inputs | {"dt": np.asarray(too_short)})
+        return [{name: self._rounded(each) for name, each in batch.items()} for batch in batches]
+
+    @functools.cached_property
+    def _steps(self) -> tuple[float, float]:
+        card = self.step.card
+        usual = card.dt or 0.1 / self.step.model.scaling.on_host()[2]
+        return (card.limits and card.limits.dt) or (0.0, usual)
+
+    def _drawn(self) -> Arrays:
+        # Early times leave room for a long run. No float32 holds this share of a step exactly.
+        inputs = {"x": self._states(), "dt": np.asarray(np.interp(0.618, [0, 1], self._steps))}
+        for name in list(self.ranges)[1:]:
+            share = self.rng.uniform(-1, 1, (COUNT, *self.step.inputs[name]))
+            centre, reach = self.ranges[name]
+            inputs[name] = centre + reach * (0.2 * share - 0.7 if name == "t" else 0.5 * share)
+        return {name: inputs[name] for name in self.step.inputs}
+
+    def _states(self) -> np.ndarray:
+        (centre, reach), dim = self.ranges["x"], self.step.model.dim
+        shares = self.rng.uniform(-1, 1, (COUNT, dim))
+        if dim > SHORT_STATE:  # a grid, on which noise would be no state that the model has seen
+            shares = np.fft.irfft(np.fft.rfft(shares)[:, :4], dim)
+            shares /= np.abs(shares).max(1, keepdims=True)
+        offsets = shares * reach
+        for ellipsoid in (self.step.card.limits or Limits()).ellipsoids[:1]:
+            axes = np.array(ellipsoid.axes)
+            directions = self.rng.normal(size=(COUNT, len(axes)))
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+            offsets += (directions - offsets @ axes.T) @ np.linalg.pinv(axes).T
+        return centre + offsets * np.linspace(0.95, 0.2, COUNT)[:, None]
+
+    def _rounded(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(values, self.step.options.dtype).astype(np.float64)
+
+    def _nudged(self, x: np.ndarray) -> np.ndarray:
+        return x + _NUDGE * self.unit * self.rng.uniform(-1, 1, x.shape)
+
+    def _separation(self, x: np.ndarray, twins: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            # A state that has run away counts as apart, however near its twin.
+            return ((np.abs(x - twins) / _NUDGE + np.abs(x)) / self.unit).max(1)
+
+    def _with_twins(self, inputs: Arrays, twins: np.ndarray) -> tuple[Arrays, np.ndarray]:
+        both = rows(inputs, np.tile(np.arange(COUNT), 2))
+        outputs = self.expected(both | {"x": np.concatenate([inputs["x"], twins])})
+        return rows(outputs, slice(COUNT)), outputs["x_next"][COUNT:]
