@@ -15,11 +15,18 @@ def turn(vectors: jax.Array) -> jax.Array:
     return jnp.concatenate([vectors[..., n:], -vectors[..., :n]], axis=-1)
 
 
-def canonical_scale(spread: np.ndarray, angles: tuple[int, ...] = ()) -> np.ndarray:
-    """The scales nearest to `spread` that give each qᵢ·pᵢ one factor, and leave angles alone."""
-    q, p = np.split(np.log(spread), 2)
+def canonical_scale(
+    spread: np.ndarray, angles: tuple[int, ...] = (), *, exact: bool = False
+) -> np.ndarray:
+    """The scales nearest to `spread` that give each qᵢ·pᵢ one factor, and leave angles alone.
+
+    `exact` makes them powers of two, so that scaling rounds nothing.
+    """
+    q, p = np.split(np.log2(spread), 2)
     index = list(angles)
     action = np.mean(p[index]) if angles else np.mean(q + p)
     q = (action + q - p) / 2
     q[index] = 0.0
-    return np.exp(np.concatenate([q, action - q]))
+    if exact:
+        q, action = np.round(q), np.round(action)
+    return np.exp2(np.concatenate([q, action - q]))

@@ -102,5 +102,6 @@ class SympNet(ShearNet):
         centre, spread = centre_and_spread(pairs.x)
         copy = nnx.clone(self)
         shift = centre if self.rest is None else np.asarray(self.rest)
-        copy.scaling.adopt(pairs, shift, canonical_scale(spread, self.angles))
+        # A linear model is exact, so rounding in its scaling would show as a drift of energy.
+        copy.scaling.adopt(pairs, shift, canonical_scale(spread, self.angles, exact=self.linear))
         return copy

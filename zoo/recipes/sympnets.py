@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from sympzoo.recipes.recipe import Recipe
 
 _PROVEN: dict[str, Any] = {"long_run_steps": 1_000_000, "long_run_states": 100}
@@ -60,8 +62,12 @@ _RECOMMENDED = [
     _linear("wave_paper", 100, 0.1, bounded=False),
     _any_step("pendulum", 0.25, 1e-9, pairs=800, iterations=1500, layers=20, degree=12),
     _any_step("henon_heiles", 0.25, 1e-8, pairs=1000, iterations=1200, layers=24, degree=4),
-    _any_step("fpu", 0.1, 1e-6, pairs=1000, iterations=300, layers=24, degree=4),
-    _any_step("double_pendulum", 0.25, 1e-6, pairs=2500, iterations=300, layers=48, degree=8),
+    _any_step("fpu", 0.1, 1e-6, pairs=1200, iterations=400, layers=28, degree=4),
+    msgspec.structs.replace(
+        _any_step("double_pendulum", 0.25, 1e-6, pairs=5000, iterations=500, layers=64, degree=8),
+        recommended=False,
+        long_run_steps=100_000,
+    ),
     Recipe(
         architecture="p_sympnet",
         system="henon_heiles_paper",

@@ -26,7 +26,8 @@ def gradient_descent(
 ) -> Iterator[tuple[np.ndarray, Score]]:
     """Yield the weights and their training score after each compiled run of updates."""
     optimizer = optax.with_extra_args_support(optimizer)
-    spread, decay = (np.asarray(each, problem.dtype) for each in (problem.spread, problem.decay))
+    decay = problem.decay_at(problem.start)
+    spread, decay = (np.asarray(each, problem.dtype) for each in (problem.spread, decay))
     # A loss that starts at one suits the tolerances of optax's methods, whatever the step.
     unit = problem.score(problem.terms(problem.start)).relative
     share = penalty / (len(problem) * problem.errors)

@@ -24,10 +24,7 @@ def levenberg_marquardt(problem: Problem, penalty: float) -> Iterator[tuple[np.n
     theta, terms = problem.start, problem.terms(problem.start)
     damping = None
     while True:
-        # The cap keeps the penalty from outweighing scarce data and pulling every weight to zero.
-        cap = _MAX_PENALTY_SHARE * len(problem) * problem.errors / (1 + problem.decay @ theta**2)
-        strength = min(penalty, cap) * problem.score(terms).relative
-        local = _Linearisation(problem, theta, terms, strength)
+        local = _Linearisation(problem, theta, terms, penalty)
         if not np.isfinite(local.gram).all():
             return
         largest = float(local.gram.diagonal().max())
@@ -49,12 +46,16 @@ class _Linearisation:
     """The normal equations at one set of weights, accumulated chunk by chunk."""
 
     def __init__(
-        self, problem: Problem, theta: np.ndarray, terms: np.ndarray, strength: float
+        self, problem: Problem, theta: np.ndarray, terms: np.ndarray, penalty: float
     ) -> None:
         self.problem, self.theta = problem, theta
+        decay = problem.decay_at(theta)
+        # The cap keeps the penalty from outweighing scarce data and pulling every weight to zero.
+        cap = _MAX_PENALTY_SHARE * len(problem) * problem.errors / (1 + decay @ theta**2)
+        strength = min(penalty, cap) * problem.score(terms).relative
         penalty_factor = np.full(problem.penalties, np.sqrt(strength / len(problem)))
         self.factors = np.concatenate([1 / problem.spread, penalty_factor])
-        self.decay = strength * problem.decay
+        self.decay = strength * decay
         self.residuals = (terms * self.factors).ravel()
         self.present_cost = self.cost(theta, terms)
         self._blocks: Callable[[], Iterable[tuple[slice, np.ndarray]]]

@@ -69,7 +69,8 @@ class Problem:
 
     Attributes:
         start: The model's weights as a vector.
-        decay: How strongly each weight is pulled towards zero.
+        decay: How strongly each weight is pulled towards zero, while it is small.
+        groups: For each weight, the number of the group of weights that should be of like size.
         errors, penalties: How many of each one sample has.
     """
 
@@ -80,6 +81,7 @@ class Problem:
     arrays: tuple[jax.Array, ...]
     start: np.ndarray
     decay: np.ndarray
+    groups: np.ndarray
     errors: int
     penalties: int
     chunk: int
@@ -102,6 +104,7 @@ class Problem:
         errors, penalties = (part.size for part in _one_sample.eval_shape(objective, model, first))
         start = np.concatenate([np.ravel(arrays[i]) for i in trained]).astype(np.float64)
         decays = [np.full(arrays[i].shape, decay).ravel() for i, decay in trained.items()]
+        groups = [np.stack([np.full(d.size, i), d], axis=1) for i, d in enumerate(decays)]
         count = len(jax.tree.leaves(samples)[0])
         chunks = math.ceil(count * (errors + penalties) * start.size / _CHUNK_NUMBERS)
         return cls(
@@ -112,6 +115,7 @@ class Problem:
             arrays=tuple(arrays),
             start=start,
             decay=np.concatenate(decays),
+            groups=np.unique(np.concatenate(groups), axis=0, return_inverse=True)[1].ravel(),
             errors=errors,
             penalties=penalties,
             chunk=math.ceil(count / chunks / jax.device_count()) * jax.device_count(),
@@ -157,6 +161,11 @@ class Problem:
                 block = np.asarray(kept, np.float64).reshape(-1, theta.size)
                 row = (first + offset) * factors.size
                 yield slice(row, row + len(block)), block
+
+    def decay_at(self, theta: np.ndarray) -> np.ndarray:
+        """The decay, relaxed for each group whose weights the data has made large."""
+        mean_squares = np.bincount(self.groups, theta**2) / np.bincount(self.groups)
+        return self.decay / (1 + self.decay * mean_squares[self.groups])
 
     def score(self, terms: np.ndarray) -> "Score":
         with np.errstate(over="ignore", invalid="ignore"):
