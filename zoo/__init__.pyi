@@ -30,3 +30,4 @@ from .training.fitting import fit as fit
 from .data.csv import read_csv as read_csv
 from .training.forecasting import estimate_state as estimate_state
 from .training.forecasting import forecast as forecast
+from .training.report import report as report

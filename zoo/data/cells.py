@@ -89,14 +89,18 @@ def _elapsed(table: Table, cells: Sequence[str]) -> np.ndarray:
     stamps = pd.Series(cells).str.replace(r"(?<=:\d\d),", ".", regex=True)
 
     def read(form: str, *, dayfirst: bool = False) -> np.ndarray:
-        if stamps[0].startswith("0 days"):
-            return pd.to_timedelta(stamps, errors="coerce").dt.total_seconds().to_numpy()
         with warnings.catch_warnings(action="ignore"):
             when = pd.to_datetime(stamps, format=form, dayfirst=dayfirst, utc=True, errors="coerce")
         return (when - when[0]).dt.total_seconds().to_numpy()
 
+    if " days " in stamps[0]:  # A DataFrame's durations.
+        return pd.to_timedelta(stamps, errors="coerce").dt.total_seconds().to_numpy()
     if re.match(r"\d{4}-\d\d-\d\d(.\d\d:[^AaPp]*)?$", stamps[0]):
         return read("ISO8601")
+    # A number above twelve, in any row, is a day.
+    is_day = stamps.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float).max() > 12
+    if is_day.any():
+        return read("mixed", dayfirst=bool(is_day[0]))
     month_first, day_first = read("mixed"), read("mixed", dayfirst=True)
     if len(differ := np.flatnonzero(np.abs(month_first - day_first) > 0)):
         raise table.error(

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence, Sized
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -158,6 +159,21 @@ class Dataset:
 
     def _columns(self) -> dict[str, Any]:
         return {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+
+    def with_past_inputs(self, count: int) -> Self:
+        """A copy whose inputs are followed by their values 1 to `count` rows before.
+
+        A model can then learn a delay or a filter between the recorded input and the system.
+        Before a run starts, its first input is taken as held.
+        """
+        if self.u is None or not isinstance(count, Integral) or not 1 <= count <= 100:
+            raise SympzooError(f"Past inputs need inputs, and a count from 1 to 100, got {count}.")
+        rows, lags = np.arange(len(self.t)), range(1, count + 1)
+        starts = np.maximum.accumulate(rows * np.append(True, self.dt[:-1] == 0))
+        u = np.hstack([self.u, *(self.u[np.maximum(rows - lag, starts)] for lag in lags)])
+        if names := self.input_names:
+            names += tuple(f"{name}_lag{lag}" for lag in lags for name in names)
+        return dataclasses.replace(self, u=u, input_names=names)
 
     def unwrapped(self, angles: Sequence[int]) -> Self:
         """A copy in which these states do not jump by 2π within a run.

@@ -1,4 +1,4 @@
-"""What a recording shows before any model is fitted: its noise, its pace, and a guess at the rest."""
+"""What a recording shows before any fit: its noise, its pace, and a guess at what is hidden."""
 
 import dataclasses
 

@@ -7,3 +7,4 @@ from .orbits import time_series as time_series
 from .space_time import space_time as space_time
 from .training import training_curve as training_curve
 from .training import weight_sizes as weight_sizes
+from .report import fit_report as fit_report

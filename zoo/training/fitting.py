@@ -36,7 +36,7 @@ class FitResult:
             After a fit on windows it is the error of forecasts, not of single steps.
         stopped: Why the fit ended.
         window: The steps in the longest windows that were fitted; 1 for single steps.
-        training, held_out: The two parts of the data.
+        data, held_out: All the data, and the part that chose the weights.
     """
 
     model: Model = dataclasses.field(repr=False)
@@ -44,7 +44,7 @@ class FitResult:
     validation_mse: float
     stopped: Stop
     window: int
-    training: Dataset = dataclasses.field(repr=False)
+    data: Dataset = dataclasses.field(repr=False)
     held_out: Dataset = dataclasses.field(repr=False)
 
 
@@ -125,7 +125,7 @@ def fit(
     trained = limited_to(search.model.settled(everything), everything, data.dt_tolerance)
     if search.stop == "diverged":
         warnings.warn("The fit diverged. Its best weights from before were kept.", stacklevel=2)
-    return FitResult(trained, search.history, search.score.mse, search.stop, steps, *parts)
+    return FitResult(trained, search.history, search.score.mse, search.stop, steps, data, parts[1])
 
 
 def _windows_needed(data: Dataset, window: int | None) -> bool:
@@ -165,7 +165,7 @@ def _best_start(model: Model, problem: Problem, pairs: Pair, seed: int, *, guess
 
     rescaled = model.rescaled(pairs)
     candidates = [rescaled, *(rescaled.first_guesses(pairs, seed) if guess else ())]
-    # To keep its own units a model must beat standing still, and an untrained one by more than luck.
+    # To keep its own units a model must beat standing still, and an untrained one by far.
     still = np.mean(((pairs.x_next - pairs.x) / problem.spread[: model.dim]) ** 2)
     was_scaled = model.scaling.on_host()[2] != 1
     if error(model) < still * (0.5 if was_scaled else 1e-4):

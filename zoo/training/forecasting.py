@@ -1,6 +1,7 @@
 """Free-running forecasts along a recording, each from a state found in a few warm-up rows."""
 
 import dataclasses
+from collections.abc import Iterator
 from numbers import Integral
 
 import jax
@@ -10,7 +11,7 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import filled, rows_per_radian, warmup_rows
 from sympzoo.models import guard
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.model import Model
+from sympzoo.models.model import Model, failed_step
 from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training.lanes import Lanes
 from sympzoo.training.pairing import check_match
@@ -26,12 +27,14 @@ class Forecast:
     Attributes:
         x: The states forecast for each row of the data, hidden ones too. NaN in the warm-up.
         starts: The row from which each forecast runs.
+        steps: How many steps the longest one takes.
         rmse: Of each state: NaN if it is hidden, and infinite if a forecast blew up.
         outside: The share of the forecast rows that lay outside the model's limits.
     """
 
     x: np.ndarray = dataclasses.field(repr=False)
     starts: np.ndarray = dataclasses.field(repr=False)
+    steps: int
     rmse: np.ndarray
     outside: float
 
@@ -47,13 +50,8 @@ def forecast(
             With 1, that is the measured row. The default is about one radian of a swing.
     """
     check_match(model, data)
-    warmup = _whole("warmup", warmup_rows(data) if warmup is None else warmup)
-    steps = _whole("steps", len(data.t) if steps is None else steps)
-    spans = [
-        slice(start, min(start + steps + 1, run.stop))
-        for run in data.runs()
-        for start in range(run.start + warmup - 1, run.stop - 1, steps)
-    ]
+    warmup = _warmup(data, warmup)
+    spans = list(_spans(data, _whole("steps", len(data.t) if steps is None else steps), warmup))
     if not spans:
         raise SympzooError(f"No run is longer than the warm-up of {warmup} rows.")
     starts, guess = np.array([span.start for span in spans]), np.zeros_like(data.x)
@@ -68,27 +66,49 @@ def forecast(
         rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
     inside = np.asarray(guard.inside(model.card, path, lanes.lane.dt, lanes.lane.drive))
     taken = np.broadcast_to(inside, ahead.shape)[:, :-1][ahead[:, 1:]]
-    return Forecast(x, starts, rmse, 1 - float(taken.mean()))
+    return Forecast(x, starts, path.shape[1] - 1, rmse, 1 - float(taken.mean()))
 
 
 def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) -> np.ndarray:
-    """The whole state at the data's last row, from its last `warmup` rows: a start for `simulate`."""
+    """The whole state at the data's last row, from `warmup` rows: a start for `simulate`."""
     check_match(model, data)
     run = data.runs()[-1]
-    warmup = _whole("warmup", warmup_rows(data) if warmup is None else warmup)
-    return _states_at(model, data, np.array([run.stop - 1]), min(warmup, run.stop - run.start))[0]
+    rows = min(
+        _whole("warmup", warmup_rows(data) if warmup is None else warmup), run.stop - run.start
+    )
+    if np.isnan(data.x[run.stop - rows : run.stop, ~data.hidden]).all(0).any():
+        raise SympzooError(f"A state is missing from all of the last {rows} rows.")
+    state = _states_at(model, data, np.array([run.stop - 1]), rows)[0]
+    if not np.isfinite(state).all():
+        raise failed_step("In the warm-up, ")
+    return state
+
+
+def _warmup(data: Dataset, asked: int | None) -> int:
+    if asked is not None:
+        return _whole("warmup", asked)
+    return min(warmup_rows(data), max(run.stop - run.start for run in data.runs()) // 2)
+
+
+def _spans(data: Dataset, steps: int, warmup: int) -> Iterator[slice]:
+    """The rows of each forecast. One is put off until its warm-up has seen every measured state."""
+    seen = np.cumsum(np.pad(~np.isnan(data.x[:, ~data.hidden]), ((1, 0), (0, 0))), axis=0)
+    for run in data.runs():
+        start = run.start + warmup - 1
+        while start < run.stop - 1:
+            if ready := (seen[start + 1] > seen[start + 1 - warmup]).all():
+                yield slice(start, min(start + steps + 1, run.stop))
+            start += steps if ready else 1
 
 
 def _states_at(model: Model, data: Dataset, rows: np.ndarray, warmup: int) -> np.ndarray:
     """The ends of the model's runs that best fit the `warmup` rows up to each of these."""
     if warmup * np.count_nonzero(~data.hidden) < data.dim:
         raise SympzooError(f"A warm-up of {warmup} rows cannot determine {data.dim} states.")
-    if warmup == 1 and not np.isnan(data.x[rows]).any():
+    if warmup == 1:
         return data.x[rows]
     # The warm-up rows alone, so that not even the first guess has seen what is to be forecast.
     early = data.only([slice(row + 1 - warmup, row + 1) for row in rows])
-    if warmup == 1 or (early.hidden != data.hidden).any():
-        raise SympzooError(f"A value is missing from all {warmup} rows of a warm-up. Lengthen it.")
     lanes = Lanes.of(model, early, filled(early, rows_per_radian(data)).x, early.runs())
     spread = centre_and_spread(data.x[:, ~data.hidden])[1]
     # A rough pass shows how well each measured state can be followed, and so how far to trust it.

@@ -1,0 +1,112 @@
+"""`fit`: from a recording to a saved model and a report."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import sympzoo as sz
+from sympzoo.cli.options import AsJson, Overwrite, Settings, parse_settings, print_json
+from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.registry import ARCHITECTURES
+
+
+def _of_file(text: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel="Reading the files")
+
+
+def _of_fit(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Fitting")
+
+
+def fit(
+    name: Annotated[str, typer.Argument(help="An architecture, or a model to fine-tune.")],
+    files: Annotated[list[Path], typer.Argument(help="Recordings, as CSV.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the model.")],
+    state: Annotated[str | None, _of_file("The states in order, such as theta,omega.")] = None,
+    time: Annotated[str, _of_file("The column of times or timestamps.")] = "t",
+    inputs: Annotated[str | None, _of_file("The columns of the inputs.")] = None,
+    past_inputs: Annotated[int, _of_file("Give the model this many earlier inputs too.")] = 0,
+    trajectory: Annotated[str | None, _of_file("The column that tells runs apart.")] = None,
+    observed: Annotated[str | None, _of_file("The measured states, if not all were.")] = None,
+    angles: Annotated[str | None, _of_file("The states that wrap around at 2π.")] = None,
+    missing: Annotated[bool, _of_file("Take NaN and NA as missing values.", "--missing")] = False,
+    decimal: Annotated[str | None, _of_file("The decimal mark, where it is in doubt.")] = None,
+    settings: Settings = None,
+    validation: Annotated[float, _of_fit("The share of the data to hold out.")] = 0.15,
+    window: Annotated[int | None, _of_fit("Steps to a window. By default, as noise needs.")] = None,
+    penalty: Annotated[float, _of_fit("Larger values give a smoother model.")] = 1.0,
+    iterations: Annotated[int | None, _of_fit("The most iterations.")] = None,
+    max_seconds: Annotated[float | None, _of_fit("A budget in wall-clock time.")] = None,
+    seed: Annotated[int, _of_fit("For the first weights and the held-out part.")] = 0,
+    plot: Annotated[
+        Path | None, typer.Option(help="The picture. The default is OUTPUT.png.")
+    ] = None,
+    as_json: AsJson = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit a model to recordings, save it, and report how well it forecasts."""
+    data = sz.read_csv(
+        files,
+        time=time,
+        state=state,
+        inputs=inputs or (),
+        trajectory=trajectory,
+        observed=observed,
+        angles=angles or (),
+        missing=missing,
+        decimal=decimal,
+    )
+    if past_inputs:
+        data = data.with_past_inputs(past_inputs)
+
+    from sympzoo.cli.pictures import require_picture, write_picture
+    from sympzoo.plots.report import fit_report
+    from sympzoo.storage import require_destination
+
+    require_destination(output, overwrite=overwrite)
+    plot = plot or Path(f"{output}.png")
+    require_picture(plot, overwrite=overwrite)
+    result = sz.fit(
+        _model_for(name, data, angles, parse_settings(settings), seed),
+        data,
+        validation=validation,
+        window=window,
+        penalty=penalty,
+        iterations=iterations,
+        max_seconds=max_seconds,
+        seed=seed,
+    )
+    sz.save(result.model, output, overwrite=overwrite)
+    report = sz.report(result)
+    write_picture(fit_report(report), plot, overwrite=overwrite)
+    if as_json:
+        print_json(report.figures | {"notes": report.notes})
+    else:
+        typer.echo(f"{report}\n\nSaved the model in {output}, and the picture as {plot}.")
+
+
+def _model_for(
+    name: str, data: "sz.Dataset", angles: str | None, options: dict[str, Any], seed: int
+) -> "sz.Model":
+    """A saved model, or a new one with the data's inputs and angles where it can take them."""
+    if name not in ARCHITECTURES.entries:
+        known = [*ARCHITECTURES.entries, *sz.list_models(), *sz.list_systems()]
+        if name not in known and Path(name).name == name and not Path(name).is_dir():
+            raise unknown("architecture or model", name, known)
+        if options:
+            raise SympzooError(f"--set shapes a new model, and {name} is a saved one.")
+        return sz.load(name)
+    if Path(name).is_dir():
+        raise SympzooError(
+            f"{name!r} is both an architecture and a folder here. Write ./{name} for the folder."
+        )
+    names, takes = data.state_names or (), ARCHITECTURES.resolve(name).Options.__struct_fields__
+    implied = {
+        "inputs": len(data.input_names or ()),
+        "angles": [names.index(each.strip()) for each in angles.split(",")] if angles else None,
+    }
+    options = {key: value for key, value in implied.items() if value and key in takes} | options
+    if clash := options.keys() & {"dim", "seed"}:
+        raise SympzooError(f"--set cannot change {clash.pop()}: use --state or --seed.")
+    return sz.create(name, data.dim, seed=seed, **options)

@@ -1,0 +1,107 @@
+"""The picture of a fit's report."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sympzoo.data.dataset import Dataset
+from sympzoo.data.signals import rows_per_radian
+from sympzoo.models.phnn.model import PseudoHamiltonian
+from sympzoo.plots.canvas import figure_of, labelled, panels, plain
+from sympzoo.training.report import Report, known_rows
+
+_MOST_STATES = 4
+
+
+def fit_report(report: Report) -> Figure:
+    """Forecasts against held-out data, their errors, the energy, and any damping and force."""
+    drawings = [_forecasts, _errors, _amplitude]
+    if isinstance(model := report.model, PseudoHamiltonian):
+        drawings[2] = _energy
+        drawings += [_damping] * (model.config.damping is not None)
+        drawings += [_force] * (model.config.force is not None)
+    axes = panels(len(drawings))
+    for draw, ax in zip(drawings, axes, strict=True):
+        draw(report, ax)
+    return figure_of(axes[0])
+
+
+def _shown(report: Report) -> list[tuple[int, str, float]]:
+    """The index, name and deviation of each measured state that is drawn."""
+    data, names = report.held_out, report.model.card.state_names
+    measured = np.flatnonzero(~data.hidden)[:_MOST_STATES]
+    return [(i, plain(names[i]), np.nanstd(data.x[:, i]) or 1.0) for i in measured]
+
+
+def _forecasts(report: Report, ax: Axes) -> None:
+    data, (i, name, _) = report.held_out, _shown(report)[0]
+    rows = np.arange(min(len(data.t), max(200, 2 * report.forecast.steps)))
+    labelled(ax, "Forecasts of held-out data", "held-out row", report.model.card.state_names[i])
+    ax.plot(rows, data.x[rows, i], ".", color="0.55", markersize=3, label=f"measured {name}")
+    ax.plot(rows, report.forecast.x[rows, i], linewidth=1, label="forecast")
+    ax.legend(loc="upper right")
+
+
+def _errors(report: Report, ax: Axes) -> None:
+    labelled(ax, "Residuals of the forecasts", "held-out row", "error / the state's deviation")
+    for i, name, deviation in _shown(report):
+        errors = (report.forecast.x[:, i] - report.held_out.x[:, i]) / deviation
+        ax.plot(errors, linewidth=0.7, alpha=0.8, label=name)
+    ax.legend(loc="upper right")
+
+
+def _amplitude(report: Report, ax: Axes) -> None:
+    """For a model with no energy of its own: what is proportional to it in a small swing."""
+    data = report.recording
+    labelled(ax, "Energy of the data, by its squared amplitude", "t", "share of the mean")
+    z = np.column_stack(
+        [(data.x[:, i] - np.nanmean(data.x[:, i])) / s for i, _, s in _shown(report)]
+    )
+    size = np.nan_to_num(z**2).sum(1)
+    for run in data.runs():
+        width = min(12 * rows_per_radian(data), run.stop - run.start)
+        kernel = np.hanning(width + 2)[1:-1] / np.hanning(width + 2).sum()
+        t, smooth = (np.convolve(each[run], kernel, "valid") for each in (data.t, size))
+        ax.plot(t, smooth / size.mean(), "C0", linewidth=1, marker="." if len(t) == 1 else "")
+    ax.set_ylim(bottom=0)
+
+
+def _energy(report: Report, ax: Axes) -> None:
+    known, x, _, _ = known_rows(report.recording, report.states)
+    labelled(ax, "Learned energy of the data", "t", "H")
+    _along(ax, report.recording, known, np.asarray(_phnn(report).energy(x)), None)
+
+
+def _damping(report: Report, ax: Axes) -> None:
+    known, x, _, _ = known_rows(report.recording, report.states)
+    labelled(ax, "Damping", "t", "diagonal of R")
+    _each_state(report, ax, known, np.diagonal(_phnn(report).dissipation(x), axis1=1, axis2=2))
+    ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
+
+
+def _force(report: Report, ax: Axes) -> None:
+    known, *arguments = known_rows(report.recording, report.states)
+    labelled(ax, "Force", "t", "F")
+    _each_state(report, ax, known, np.asarray(_phnn(report).force(*arguments)))
+
+
+def _phnn(report: Report) -> PseudoHamiltonian:
+    assert isinstance(report.model, PseudoHamiltonian)
+    return report.model
+
+
+def _each_state(report: Report, ax: Axes, known: np.ndarray, values: np.ndarray) -> None:
+    for i in np.flatnonzero(values.any(0))[: 2 * _MOST_STATES]:
+        _along(ax, report.recording, known, values[:, i], plain(report.model.card.state_names[i]))
+    if values.any():
+        ax.legend(loc="upper right")
+
+
+def _along(
+    ax: Axes, data: Dataset, known: np.ndarray, values: np.ndarray, label: str | None
+) -> None:
+    """One line against time, broken between runs."""
+    line = np.full(len(known), np.nan)
+    line[known] = values
+    ends = np.flatnonzero(data.dt == 0) + 1
+    ax.plot(np.insert(data.t, ends, np.nan), np.insert(line, ends, np.nan), lw=1, label=label)
