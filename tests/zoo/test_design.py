@@ -1,9 +1,14 @@
+import json
+
 import jax.numpy as jnp
 import numpy as np
+import onnxruntime
 import pytest
 from scipy.special import ellipj, ellipk
+from typer.testing import CliRunner
 
 import sympzoo as sz
+from sympzoo.cli import app
 from sympzoo.systems.custom import hamiltonian_system
 
 PENDULUM = "p^2/2 - cos(q)"
@@ -41,10 +46,32 @@ def test_a_quadratic_function_is_solved_exactly_wherever_its_minimum_is():
     np.testing.assert_allclose(design.model([4.0, 0.0]), [3 + np.cos(1), -np.sin(1)], atol=1e-13)
 
 
-def test_a_tolerance_out_of_reach_is_reported():
-    design = sz.design_integrator("q^2 + p^2", sz.Well(1.0), dt=0.1, tolerance=1e-20, steps=2000)
-    assert not design.met
-    assert f"reaches {design.worst_error:.2g}, not 1e-20" in design.shortfalls[0]
+def run_command(*arguments):
+    oscillator = ["design", "(x^2 + v^2)/2", "--state", "x,v", "--dt", "1", "--steps", "2000"]
+    return CliRunner().invoke(app, [*oscillator, *map(str, arguments)])
+
+
+def test_the_command_exports_the_step(tmp_path):
+    result = run_command("--depth", 1, "--tolerance", 1e-12, "-o", tmp_path / "a.onnx", "--json")
+    assert json.loads(result.stdout)["met"]
+    (x_next,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, {"x": [[1.0, 0.0]]})
+    np.testing.assert_allclose(x_next, [[np.cos(1), -np.sin(1)]], atol=1e-12)
+
+
+def test_a_tolerance_out_of_reach_exports_nothing_and_names_what_was_reached(tmp_path):
+    outputs = "-o", tmp_path / "a.onnx", "--save", tmp_path / "best"
+    result = run_command("--low", -1, "--high", 1, "--tolerance", 1e-20, *outputs)
+    reached = sz.load(tmp_path / "best").card.errors["one_step_worst"]
+    assert f"reaches {reached:.2g}, not 1e-20" in str(result.exception)
+    assert not (tmp_path / "a.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["-o", "a.onnx"], "either --depth"), (["-o", "a.txt", "--depth", 1], "must end in")],
+)
+def test_the_command_checks_its_options_first(arguments, message):
+    assert message in str(run_command("--tolerance", -1, *arguments).exception)
 
 
 def test_states_are_drawn_on_the_faces_of_a_box_too():
