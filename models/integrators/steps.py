@@ -74,18 +74,18 @@ def splitting(field: StageField, z: State, h: Scalar, *, flow: Step) -> State:
     For a conservative H = T(p) + V(q), `euler` is the exact flow and the step is symplectic.
     With damping or a force, `rk4` keeps the order. Time passes while q moves.
     """
-    drifts, kicks = (each.tolist() for each in drifts_and_kicks(4))
-    is_q = (np.arange(len(z)) < len(z) // 2).astype(z.dtype)
+    drifts, kicks = drifts_and_kicks(4)
+    lengths = np.insert(drifts, np.arange(1, len(drifts)), kicks)
+    moves_q = np.arange(len(lengths)) % 2 == 0
+    parts = moves_q[:, None] == (np.arange(len(z)) < len(z) // 2)
+    spans = lengths * moves_q
 
-    def move(z: State, part: np.ndarray, length: float, start: float, span: float) -> State:
-        return flow(lambda z, share: part * field(z, start + share * span), z, length * h)
+    def move(z: State, row: tuple[jax.Array, ...]) -> tuple[State, None]:
+        part, length, start, span = row
+        return flow(lambda z, share: part * field(z, start + share * span), z, length * h), None
 
-    elapsed = 0.0
-    for drift, kick in zip(drifts, kicks, strict=False):
-        z = move(z, is_q, drift, elapsed, drift)
-        elapsed += drift
-        z = move(z, 1 - is_q, kick, elapsed, 0.0)
-    return move(z, is_q, drifts[-1], elapsed, drifts[-1])
+    rows = (parts, lengths, np.cumsum(spans) - spans, spans)
+    return jax.lax.scan(move, z, tuple(column.astype(z.dtype) for column in rows))[0]
 
 
 STEPS: dict[str, Step] = {

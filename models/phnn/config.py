@@ -34,6 +34,7 @@ class PHConfig(FlowConfig, frozen=True, kw_only=True):
         input_matrix: G, of shape (dim, inputs). The default is to learn it.
         mass: Makes the state (q, velocities): a form, a matrix or a function M(q). S, R, F and G
             then act on (q, M · velocities).
+        momenta: With a `mass`, keep the state (q, p), so that H = ½pᵀM⁻¹p + V(q).
         angles: The states in which every learned term has the period 2π.
         rest: A state where ∇H = 0.
     """
@@ -49,6 +50,7 @@ class PHConfig(FlowConfig, frozen=True, kw_only=True):
     harmonics: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
     input_matrix: Matrix | None = None
     mass: Literal["constant", "network", "given"] | Matrix | None = None
+    momenta: bool = False
     angles: Indices = ()
     rest: tuple[float, ...] | None = None
     integrator: Literal[StepName, "discrete_gradient", "splitting"] = "gauss4"  # type: ignore[assignment]
@@ -61,6 +63,10 @@ class PHConfig(FlowConfig, frozen=True, kw_only=True):
     @property
     def canonical(self) -> bool:
         return self.structure == "canonical"
+
+    @property
+    def velocities(self) -> bool:
+        return self.mass is not None and not self.momenta
 
     @property
     def damped(self) -> Indices:
@@ -114,6 +120,9 @@ class PHConfig(FlowConfig, frozen=True, kw_only=True):
         _require(
             self.mass is None or not any((self.rest or ())[self.dim // 2 :]),
             "the velocities at rest are zero",
+        )
+        _require(
+            not (self.momenta and self.energy == "given"), "a given energy of momenta needs no mass"
         )
         _require(self.energy != "convex" or not self.angles, "no periodic energy is convex")
         _require(

@@ -8,7 +8,14 @@ import numpy as np
 from flax import nnx
 
 from sympzoo.models.phnn.config import PHConfig
-from sympzoo.models.phnn.networks import LIGHT_DECAY, Network, TimeNetwork, features, pick, ramp
+from sympzoo.models.phnn.networks import (
+    LIGHT_DECAY,
+    CornerNetwork,
+    TimeNetwork,
+    corner,
+    features,
+    pick,
+)
 from sympzoo.models.scaling import State
 from sympzoo.models.weights import Draw
 
@@ -62,7 +69,7 @@ class StateForce(Force):
 
     def __init__(self, config: PHConfig, draw: Draw) -> None:
         self.angles, start = config.angles, np.zeros(len(config.forced))
-        self.network = Network(config.dim + len(self.angles), config.force_width, start, draw, ramp)
+        self.network = CornerNetwork(config.dim + len(self.angles), config.force_width, start, draw)
 
     @property
     def constant(self) -> nnx.Param:  # type: ignore[override]
@@ -86,8 +93,8 @@ class LocalForce(Force):
         self.bends = draw.normal(corners, count, scale=0.001)
 
     def __call__(self, y: State, t: Any) -> jax.Array:
-        own, sharpness = pick(self.states, y) @ y, jnp.exp(self.log_sharpness[...])
-        corners = ramp(sharpness * (own - self.knots[...])) / sharpness
+        own = pick(self.states, y) @ y
+        corners = corner(own - self.knots[...], self.log_sharpness[...])
         return self.constant[...] + self.slope[...] * own + (self.bends[...] * corners).sum(0)
 
 

@@ -22,6 +22,8 @@ from sympzoo.models.phnn.terms import Terms
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
 from sympzoo.models.weights import Draw, assign
 
+_FORCE_PENALTY, _SMALL_FORCE = 100.0, 3e-4
+
 
 class EnergyBudget(NamedTuple):
     """The energy, and the powers in dH/dt = supplied − dissipated."""
@@ -40,7 +42,7 @@ class PseudoHamiltonian(Terms):
     def __init__(self, config: PHConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
         names = default_state_names(config.dim, canonical=config.canonical)
-        if config.mass is not None:
+        if config.velocities:
             names = tuple(name.replace("p", "v") for name in names)
         self._card = msgspec.structs.replace(self._card, state_names=names)
         if config.rest is not None:
@@ -67,9 +69,9 @@ class PseudoHamiltonian(Terms):
         return self._at_states("_force", x, t, u)
 
     def mass(self, x: Any) -> jax.Array:
-        """The mass matrix M of a model of velocities."""
+        """The mass matrix M."""
         if self.config.mass is None:
-            raise SympzooError("This model has no mass matrix: its states are not velocities.")
+            raise SympzooError("This model has no mass matrix. Create it with mass=...")
         return self._at_states("_mass", x)
 
     def input_matrix(self) -> jax.Array:
@@ -101,10 +103,7 @@ class PseudoHamiltonian(Terms):
         return self.scaled_damping(self._own(x)) * self.matrix_unit
 
     def _mass(self, x: State) -> jax.Array:
-        half = self.dim // 2
-        speeds = self.scaling.scale[...][half:]
-        mass = self.scaled_mass(self.scaling.inward(x)[:half])
-        return mass * self.energy_unit[...] / jnp.outer(speeds, speeds)
+        return self.scaled_mass(self.scaling.inward(x)[: self.dim // 2]) * self.mass_unit
 
     def _force(self, x: State, t: Any, u: Any) -> State:
         y = self._own(x)
@@ -173,10 +172,8 @@ class PseudoHamiltonian(Terms):
         shift, scale = centre_and_spread(states)
         scale[list(self.angles)] = 1.0
         if self.config.mass is not None:
-            shift[self.dim // 2 :] = 0.0
-            scale[self.dim // 2 :] = centre_and_spread(np.vstack([states, -states]))[1][
-                self.dim // 2 :
-            ]
+            half, largest = self.dim // 2, np.abs(states).max(0)
+            shift[half:], scale[half:] = 0.0, np.where(largest > 0, largest, 1.0)[half:]
         return shift if self.config.rest is None else np.array(self.config.rest), scale
 
     def rescaled(self, pairs: Pair) -> Self:
@@ -187,7 +184,7 @@ class PseudoHamiltonian(Terms):
     def _natural_energy(self, states: np.ndarray) -> float:
         """The unit of energy in which the terms that are not learned are of order one."""
         _, scale, rate = self.scaling.on_host()
-        if self.config.mass is not None:
+        if self.config.velocities:
             speeds = scale[self.dim // 2 :]
             mass = np.eye(len(speeds)) if self.learned_mass else np.asarray(self.mass(states))
             return float((mass * np.outer(speeds, speeds)).max())
@@ -211,11 +208,15 @@ class PseudoHamiltonian(Terms):
         return copy
 
     def penalty(self, pair: Pair) -> jax.Array:
-        """A force of the state, which could otherwise do the work of R or of H."""
+        """The size of a force of the state, which could otherwise do the work of R or of H.
+
+        Squared, it is a smooth |F|. That leaves F at zero on the states that need none.
+        """
         if self.handover is None:
             return super().penalty(pair)
         force = self._force(pair.x, *self._used(pair.drive)[:2]) / self.speed_unit
-        return force[np.array(self.config.forced)]
+        force = force[np.array(self.config.forced)]
+        return _FORCE_PENALTY * force / (force * force + _SMALL_FORCE**2) ** 0.25
 
     def limits_around(self, pairs: Pair) -> Limits:
         limits = super().limits_around(pairs)

@@ -1,6 +1,6 @@
 """The small networks that the terms are made of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -36,24 +36,17 @@ def positive_root(matrix: np.ndarray, least: float) -> np.ndarray:
     return np.linalg.qr((vectors * np.sqrt(np.maximum(values, least))).T, mode="r").T
 
 
-def ramp(s: jax.Array) -> jax.Array:
-    """A softplus, up to a constant. Unlike tanh it can sharpen into the corner of a saturation."""
-    return (s + log_cosh(s)) / 2
+def corner(s: jax.Array, log_sharpness: jax.Array) -> jax.Array:
+    """A softplus, up to a constant, that can sharpen into the corner of a saturation."""
+    sharpness = jnp.exp(log_sharpness)
+    return (s + log_cosh(sharpness * s) / sharpness) / 2
 
 
 class Network(nnx.Module):
-    """A constant, plus a linear map, plus one hidden layer. It starts close to `start`."""
+    """A constant, plus a linear map, plus a layer of tanh units. It starts close to `start`."""
 
-    def __init__(
-        self,
-        inputs: int,
-        width: int,
-        start: ArrayLike,
-        draw: Draw,
-        activation: Callable[[jax.Array], jax.Array] = jnp.tanh,
-    ) -> None:
+    def __init__(self, inputs: int, width: int, start: ArrayLike, draw: Draw) -> None:
         outputs = np.size(start)
-        self.activation = activation
         self.constant = draw.param(np.ravel(start), decay=LIGHT_DECAY)
         self.linear = draw.normal(inputs, outputs, scale=0.0, decay=0.1)
         self.inner = draw.normal(inputs, width, scale=1.5 / np.sqrt(inputs), decay=LIGHT_DECAY)
@@ -61,8 +54,22 @@ class Network(nnx.Module):
         self.outer = draw.normal(width, outputs, scale=0.01)
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        hidden = self.activation(x @ self.inner[...] + self.bias[...])
+        hidden = self.activate(x @ self.inner[...] + self.bias[...])
         return self.constant[...] + x @ self.linear[...] + hidden @ self.outer[...]
+
+    def activate(self, levels: jax.Array) -> jax.Array:
+        return jnp.tanh(levels)
+
+
+class CornerNetwork(Network):
+    """The same with softplus units, each of its own sharpness."""
+
+    def __init__(self, inputs: int, width: int, start: ArrayLike, draw: Draw) -> None:
+        super().__init__(inputs, width, start, draw)
+        self.log_sharpness = draw.param(np.zeros(width), decay=LIGHT_DECAY)
+
+    def activate(self, levels: jax.Array) -> jax.Array:
+        return corner(levels, self.log_sharpness[...])
 
 
 class TimeNetwork(nnx.Module):

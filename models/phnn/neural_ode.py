@@ -12,7 +12,7 @@ from sympzoo.models.card import default_state_names
 from sympzoo.models.config import Width
 from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.flow import FlowConfig, FlowModel
-from sympzoo.models.phnn.networks import Network, TimeNetwork
+from sympzoo.models.phnn.networks import CornerNetwork, Network, TimeNetwork
 from sympzoo.models.phnn.regression import Slopes
 from sympzoo.models.scaling import State
 from sympzoo.models.weights import Draw, assign
@@ -22,11 +22,12 @@ class NeuralODEConfig(FlowConfig, frozen=True, kw_only=True):
     """`time` makes the field f(x, u, t) if "joint", and f(x, u) + g(t) if "separate"."""
 
     width: Width = 32
+    activation: Literal["tanh", "softplus"] = "tanh"
     time: Literal["joint", "separate"] | None = None
 
 
 class NeuralODE(FlowModel):
-    """ẋ as a linear map plus a tanh network. R. Chen and others, "Neural ODEs" (2018)."""
+    """ẋ as a linear map plus a network. R. Chen and others, "Neural ODEs" (2018)."""
 
     Options = NeuralODEConfig
     config: NeuralODEConfig
@@ -36,7 +37,8 @@ class NeuralODE(FlowModel):
         names = default_state_names(config.dim, canonical=False)
         self._card = msgspec.structs.replace(self._card, state_names=names)
         inputs = config.dim + config.inputs + (config.time == "joint")
-        self.network = Network(inputs, config.width, np.zeros(config.dim), draw)
+        network = Network if config.activation == "tanh" else CornerNetwork
+        self.network = network(inputs, config.width, np.zeros(config.dim), draw)
         self.of_time = nnx.data(
             TimeNetwork(0, config.width, config.dim, draw) if config.time == "separate" else None
         )

@@ -97,8 +97,9 @@ class Terms(FlowModel):
             return self._given("energy", (), self._users_state(y)) / self.energy_unit[...]
         if self.config.mass is None:
             return self.learned_energy(y)
-        half = self.dim // 2
-        return y[half:] @ self.from_chart(y)[half:] / 2 + self.learned_energy(y)
+        q, momentum = y[: self.dim // 2], y[self.dim // 2 :]
+        kinetic = momentum @ solve_positive(self.scaled_mass(q), momentum) / 2
+        return kinetic + self.learned_energy(y)
 
     def scaled_structure(self, y: State) -> jax.Array:
         if self.learned_structure is not None:
@@ -113,9 +114,8 @@ class Terms(FlowModel):
     def scaled_mass(self, q: jax.Array) -> jax.Array:
         if self.learned_mass is not None:
             return self.learned_mass(q)
-        scale, half = self.scaling.scale[...], self.dim // 2
-        mass = self.users_matrix("mass", q * scale[:half] + self.scaling.shift[...][:half])
-        return mass * jnp.outer(scale[half:], scale[half:]) / self.energy_unit[...]
+        positions = q * self.scaling.scale[...][: len(q)] + self.scaling.shift[...][: len(q)]
+        return self.users_matrix("mass", positions) / self.mass_unit
 
     def scaled_force(self, y: State, t: Any, u: Any, gradient: State) -> State:
         onto_states = pick(self.config.forced, y)
@@ -179,19 +179,19 @@ class Terms(FlowModel):
     # Velocities and units
 
     def to_chart(self, z: State) -> State:
-        if self.config.mass is None:
+        if not self.config.velocities:
             return z
         q, velocity = z[: self.dim // 2], z[self.dim // 2 :]
         return jnp.concatenate([q, self.scaled_mass(q) @ velocity])
 
     def from_chart(self, y: State) -> State:
-        if self.config.mass is None:
+        if not self.config.velocities:
             return y
         q, momentum = y[: self.dim // 2], y[self.dim // 2 :]
         return jnp.concatenate([q, solve_positive(self.scaled_mass(q), momentum)])
 
     def chart_on_host(self, z: np.ndarray) -> np.ndarray:
-        if self.config.mass is None:
+        if not self.config.velocities:
             return z
         return np.asarray(self._at_states("to_chart", z))
 
@@ -202,7 +202,7 @@ class Terms(FlowModel):
     def chart_unit(self) -> State:
         """The user's amount of each coordinate that is one in y."""
         scale, half = self.scaling.scale[...], self.dim // 2
-        if self.config.mass is None:
+        if not self.config.velocities:
             return scale
         return jnp.concatenate([scale[:half], self.energy_unit[...] / scale[half:]])
 
@@ -215,6 +215,11 @@ class Terms(FlowModel):
         """The same for each entry of S and R."""
         unit = self.chart_unit
         return jnp.outer(unit, unit) * (self.scaling.rate[...] / self.energy_unit[...])
+
+    @property
+    def mass_unit(self) -> jax.Array:
+        momentum = self.chart_unit[self.dim // 2 :]
+        return jnp.outer(momentum, momentum) / self.energy_unit[...]
 
     # The model's interface
 
@@ -237,4 +242,5 @@ class Terms(FlowModel):
     @property
     def symplectic(self) -> bool:
         keeps_form = self.config.integrator not in ("rk4", "discrete_gradient")
-        return keeps_form and self.conservative and self.config.canonical and not self.config.mass
+        canonical = self.config.canonical and not self.config.velocities
+        return keeps_form and canonical and self.conservative
