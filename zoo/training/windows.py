@@ -81,10 +81,6 @@ def fit_windows(
             tolerance=_TOLERANCE * (1 if stages_left <= 2 else 4),
         )
         reached = window - 1
-        if __import__("os").environ.get("DBG"):
-            print(
-                "  stage", window, noise, search.history[-1], search.score, search.stop, flush=True
-            )
         if search.stop in ("time", "interrupted", "diverged"):
             break
     x = filled(data, pace).x
