@@ -52,7 +52,7 @@ def test_the_jacobian_of_windows_is_the_derivative_of_their_errors():
     problem = Problem.of(model, lanes.samples(...), np.ones(1), objective=WINDOWS)
     direction = np.random.default_rng(0).normal(size=problem.start.shape)
     ahead, behind = (problem.terms(problem.start + step * direction) for step in (1e-5, -1e-5))
-    (jacobian,) = problem.jacobians(problem.start, np.ones(problem.errors))
+    ((_, jacobian),) = problem.jacobians(problem.start, np.ones(problem.errors))
     assert np.abs(jacobian @ direction).max() > 1e-6
     np.testing.assert_allclose(jacobian @ direction, (ahead - behind).ravel() / 2e-5, atol=1e-9)
 
@@ -140,3 +140,10 @@ def test_the_command_saves_a_model_and_says_if_the_data_loses_energy(tmp_path, d
     model([0.0, 0.0], 0.033)
     with pytest.raises(sz.OutsideLimitsError):
         model([0.0, 0.0], 0.035)
+
+
+def test_a_periodic_model_is_scored_alike_on_wrapped_angles():
+    model = random_model("fourier_sympnet", dim=2, angles=[0])
+    x = np.column_stack([T, np.ones(100)])
+    plain, wrapped = (sz.evaluate(model, recorded(v)).mse for v in (x, x % (2 * np.pi)))
+    assert wrapped == pytest.approx(plain, rel=1e-9)

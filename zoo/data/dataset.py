@@ -175,6 +175,13 @@ class Dataset:
             names += tuple(f"{name}_lag{lag}" for lag in lags for name in names)
         return dataclasses.replace(self, u=u, input_names=names)
 
+    def wrapping(self) -> list[int]:
+        """The states that look like wrapped angles: they span one turn, and jump across it."""
+        with np.errstate(invalid="ignore"):
+            jump = np.fmax.reduce(np.abs(np.diff(self.x, axis=0))[self.dt[:-1] > 0], initial=0.0)
+            span = np.fmax.reduce(self.x) - np.fmin.reduce(self.x)
+        return np.flatnonzero((jump > 1.7 * np.pi) & (span < 2.05 * np.pi)).tolist()
+
     def unwrapped(self, angles: Sequence[int]) -> Self:
         """A copy in which these states do not jump by 2π within a run.
 

@@ -1,9 +1,10 @@
 """`fit`: from a model and data to a trained copy of the model."""
 
 import dataclasses
+import itertools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -15,7 +16,7 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import centre_and_spread
-from sympzoo.training.pairing import check_match, limited_to, named_after, pairs_for
+from sympzoo.training.pairing import limited_to, matched, named_after, pairs_for
 from sympzoo.training.problem import Problem
 from sympzoo.training.progress import progress_line
 from sympzoo.training.search import Iteration, Search, Stop
@@ -83,7 +84,7 @@ def fit(
     ):
         if value is not None and not 0 <= value < math.inf:
             raise SympzooError(f"{name} must be zero or more, got {value}.")
-    check_match(model, data)
+    data = matched(model, data)
     model, noise = named_after(model, data), noise_level(data)
     windows = _windows_needed(data, window)
     # Noise can only be told from rough but exact motion once a first fit has been made.
@@ -112,20 +113,31 @@ def fit(
             start, windows = search.model, windows or bool((errors > noise)[noise > 0].any())
         steps, cut_short = 1, search.stop in ("time", "interrupted")
         if windows and not cut_short:
-            steps, states = fit_windows(search, *parts, steps=window, freeze=freeze)
-            everything = pairs_for(model, states) if data.hidden.any() else everything
+            try:
+                steps, states = fit_windows(search, *parts, steps=window, freeze=freeze)
+                everything = pairs_for(model, states) if data.hidden.any() else everything
+            except KeyboardInterrupt:  # The search catches it only while it iterates.
+                search.stop = "interrupted"
         elif not cut_short:
-            for attempt in range(1 + _MAX_RESTARTS):
-                before, problem = search.score.relative, training.starting_from(start)
-                search.run(problem, problem.on(held_out))
-                if search.ended or freeze or search.score.relative > before / 2:
-                    break
-                start = model.redrawn(1000 * seed + attempt + 1001).rescaled(pairs)
+            seeds = range(1000 * seed + 1001, 1000 * seed + 1001 + (0 if freeze else _MAX_RESTARTS))
+            restarts = (model.redrawn(each).rescaled(pairs) for each in seeds)
+            _fit_steps(search, itertools.chain([start], restarts), training, held_out)
 
     trained = limited_to(search.model.settled(everything), everything, data.dt_tolerance)
     if search.stop == "diverged":
         warnings.warn("The fit diverged. Its best weights from before were kept.", stacklevel=2)
     return FitResult(trained, search.history, search.score.mse, search.stop, steps, data, parts[1])
+
+
+def _fit_steps(search: Search, starts: Iterable[Model], training: Problem, held_out: Pair) -> None:
+    """Fit single steps from one start after another, for as long as each halves the error."""
+    before = math.inf
+    for start in starts:
+        problem = training.starting_from(start)
+        search.run(problem, problem.on(held_out))
+        if search.ended or search.score.relative > before / 2:
+            return
+        before = search.score.relative
 
 
 def _windows_needed(data: Dataset, window: int | None) -> bool:
@@ -145,7 +157,7 @@ def _split(
     model: Model, data: Dataset, validation: float | Dataset, seed: int, stretches: int
 ) -> tuple[Dataset, Dataset]:
     if isinstance(validation, Dataset):
-        check_match(model, validation)
+        validation = matched(model, validation)
         if (validation.hidden != data.hidden).any():
             raise SympzooError("The validation data must measure the same states as the data.")
         return data, validation

@@ -14,7 +14,7 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, failed_step
 from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training.lanes import Lanes
-from sympzoo.training.pairing import check_match
+from sympzoo.training.pairing import matched
 from sympzoo.training.shooting import free_run
 
 _free_run = jax.jit(jax.vmap(free_run, (None, 0)))
@@ -49,7 +49,7 @@ def forecast(
         warmup: How many rows, up to the one it starts from, decide a forecast's first state.
             With 1, that is the measured row. The default is about one radian of a swing.
     """
-    check_match(model, data)
+    data = matched(model, data)
     warmup = _warmup(data, warmup)
     spans = list(_spans(data, _whole("steps", len(data.t) if steps is None else steps), warmup))
     if not spans:
@@ -71,7 +71,7 @@ def forecast(
 
 def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) -> np.ndarray:
     """The whole state at the data's last row, from `warmup` rows: a start for `simulate`."""
-    check_match(model, data)
+    data = matched(model, data)
     run = data.runs()[-1]
     rows = min(
         _whole("warmup", warmup_rows(data) if warmup is None else warmup), run.stop - run.start

@@ -13,8 +13,8 @@ _STEP_MARGIN = 0.02
 _STEP_ROUNDING = 1e-7  # A step typed to eight digits, or passed as a float32, is the same step.
 
 
-def check_match(model: Model, data: Dataset) -> None:
-    """Refuse data of other states or inputs than the model's."""
+def matched(model: Model, data: Dataset) -> Dataset:
+    """The data with the model's angles unwrapped, provided that it suits the model."""
     checked_dtype(model.dtype)
     if not isinstance(data, Dataset):
         raise SympzooError(f"The data must be a Dataset, got {type(data).__name__}.")
@@ -28,12 +28,13 @@ def check_match(model: Model, data: Dataset) -> None:
         raise SympzooError("The data holds no step: a run needs at least two rows.")
     if data.hidden.all():
         raise SympzooError("The data holds no measured value.")
+    wrapped = [i for i in data.wrapping() if i in model.angles] if model.angles else []
+    return data.unwrapped(wrapped) if wrapped else data
 
 
 def pairs_for(model: Model, data: Dataset) -> Pair:
     """The data's steps, with as much of their drive as the model takes."""
-    check_match(model, data)
-    pairs = data.pairs()
+    pairs = matched(model, data).pairs()
     if not len(pairs.x):
         raise SympzooError("No step has both ends measured in full. Use `forecast` on such data.")
     t, u, u_next = pairs.drive

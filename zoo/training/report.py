@@ -72,6 +72,8 @@ def report(result: FitResult) -> Report:
             "The forecasts are far from the data. Unless the motion is chaotic, a state or an "
             "input may be missing, or the model may be too small."
         )
+    for i in data.wrapping():
+        notes.append(f"{names[i]} jumps by about 2π. If it is an angle, say so with --angles.")
     if isinstance(model, PseudoHamiltonian):
         figures |= _terms(model, recording, states)
         if model.learned_force is not None and model.config.rest is None:
