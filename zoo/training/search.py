@@ -17,6 +17,7 @@ from sympzoo.training.problem import Problem, Score
 
 MAX_SECOND_ORDER_WEIGHTS = 3000
 _ROWS_PER_WEIGHT = 40  # Enough data to find the valley; the rest only polishes.
+_FEWEST_SAMPLES = 16
 _PATIENCE = 60
 
 Stop = Literal["exact", "stalled", "iterations", "time", "interrupted", "diverged"]
@@ -89,28 +90,26 @@ class Search:
         in five iterations, as it does at the floor of noisy data.
         """
         self._tolerance = tolerance
-        enough = _ROWS_PER_WEIGHT * training.start.size // training.errors + 1
+        enough = max(_FEWEST_SAMPLES, _ROWS_PER_WEIGHT * training.start.size // training.errors)
         if self._second_order(training) and len(training) > 3 * enough and not tolerance:
-            self._run(_thinned(training, enough), validation, iterations, thin_to=enough)
+            part, last = _thinned(training, enough), _affordable(training) // 20
+            if self.iterations is not None:
+                last = min(last, self.iterations // 10 + 1)
+                iterations = min(iterations or self.iterations, self.iterations - last)
+            self._run(part, _thinned(validation, enough), iterations)
             if self.stop in ("interrupted", "time", "diverged"):
                 return
-            training = training.starting_from(self.model)
+            training, iterations = training.starting_from(self.model), last
             self.forget_score()
-            iterations = _affordable(training) // 20
         self._run(training, validation, iterations)
 
     def _second_order(self, problem: Problem) -> bool:
         return self.optimizer is None and problem.start.size <= MAX_SECOND_ORDER_WEIGHTS
 
-    def _run(
-        self, training: Problem, validation: Problem, most: int | None, thin_to: int | None = None
-    ) -> None:
-        if thin_to and len(validation) > thin_to:
-            validation = _thinned(validation, thin_to)
-        if self.iterations is None:
-            budget = most or _affordable(training)
-        else:
-            budget = min(most or self.iterations, self.iterations - self._spent)
+    def _run(self, training: Problem, validation: Problem, most: int | None) -> None:
+        budget = _affordable(training) if self.iterations is None else self.iterations - self._spent
+        if most is not None:
+            budget = most if self.iterations is None else min(most, budget)
         bests: list[float] = []
         errors: list[float] = []
         # BLAS threads only spin on small matrices, and would make sums depend on the machine.
