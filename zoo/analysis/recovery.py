@@ -25,6 +25,7 @@ class Recovery(NamedTuple):
         expression: The formula.
         term_sizes: For each order, the size of its term's vector field towards the edge of the
             training data, as a share of order zero's. The last suggests the truncation error.
+            A symmetric model has only even orders.
     """
 
     expression: sympy.Expr
@@ -89,13 +90,15 @@ def recover_hamiltonian(
     values = monomials.at(setting.probes())
     gradients = [monomials.gradient(term) for term in terms]
     sizes = relative_sizes([gradient @ values[: gradient.shape[1]] for gradient in gradients])
-    require_shrinking(sizes[::2] if model.config.symmetric else sizes)
+    stride = 2 if model.config.symmetric else 1
+    require_shrinking(sizes[::stride])
 
     total = np.zeros(len(terms[order]))
     for term in terms[: order + 1]:
         total[: len(term)] += term * setting.energy_unit / setting.h
     expression = _expression(total, monomials, setting, drop_below)
-    return Recovery(expression, tuple(sizes[: order + 1].tolist())) if full_output else expression
+    term_sizes = tuple(sizes[: order + 1 : stride].tolist())
+    return Recovery(expression, term_sizes) if full_output else expression
 
 
 def _checked_degree(model: PSympNet, order: int) -> int:

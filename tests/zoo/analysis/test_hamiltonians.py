@@ -35,7 +35,9 @@ def in_odd_units(model):
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_a_linear_model_gives_the_matrix_logarithm(symmetric):
     model = random_model("p_sympnet", layers=6, degree=2, rest=[0] * 4, symmetric=symmetric)
-    hessian = sympy.hessian(sz.recover_hamiltonian(model, order=20, dt=1.0), STATES)
+    expression, sizes = sz.recover_hamiltonian(model, order=21, dt=1.0, full_output=True)
+    assert len(sizes) == (11 if symmetric else 22)
+    hessian = sympy.hessian(expression, STATES)
     expected = J.T @ logm(np.asarray(model(np.eye(4), 1.0)).T)
     np.testing.assert_allclose(np.array(hessian, float), expected, atol=1e-14)
 
