@@ -52,8 +52,8 @@ def test_the_gradient_in_the_weights_matches_a_finite_difference(model):
         moved = jax.tree.map(lambda w, d: w + size * d, weights, direction)
         return jnp.sum(nnx.merge(graph, moved, rest)(random_states(4), DT, t=0.0) ** 2)
 
-    difference = (loss(1e-6)[0] - loss(-1e-6)[0]) / 2e-6
-    assert loss(0.0)[1] == pytest.approx(difference, rel=1e-5, abs=1e-9)
+    difference = float(loss(1e-6)[0] - loss(-1e-6)[0]) / 2e-6
+    assert float(loss(0.0)[1]) == pytest.approx(difference, rel=1e-5, abs=1e-9)
 
 
 @pytest.mark.parametrize("architecture", sz.list_architectures())

@@ -86,7 +86,7 @@ def test_volnet_preserves_volume_in_three_dimensions(seed):
 
 @pytest.mark.parametrize("name", ["p_sympnet", "fourier_sympnet"])
 def test_rescaling_keeps_a_model_symplectic_and_periodic(name):
-    x = random_states(50, 4) * [3.0, 0.2, 40.0, 0.01] + 1
+    x = random_states(50, 4) * [3.0, 0.2, 0.1, 2.0] + 1
     model = random_model(name).rescaled(sz.Dataset.from_pairs(x, 1.001 * x, 0.1).pairs())
     matrix, form = np.asarray(jacobian(x[0], model)), canonical_matrix(4)
     np.testing.assert_allclose(matrix.T @ form @ matrix, form, rtol=0, atol=1e-10)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import msgspec
-
 from sympzoo.recipes.recipe import Recipe
 
 _PROVEN: dict[str, Any] = {"long_run_steps": 1_000_000, "long_run_states": 100}
@@ -63,11 +61,6 @@ _RECOMMENDED = [
     _any_step("pendulum", 0.25, 1e-9, pairs=800, iterations=1500, layers=20, degree=12),
     _any_step("henon_heiles", 0.25, 1e-8, pairs=1000, iterations=1200, layers=24, degree=4),
     _any_step("fpu", 0.1, 1e-6, pairs=1200, iterations=400, layers=28, degree=4),
-    msgspec.structs.replace(
-        _any_step("double_pendulum", 0.25, 1e-6, pairs=5000, iterations=500, layers=64, degree=8),
-        recommended=False,
-        long_run_steps=100_000,
-    ),
     Recipe(
         architecture="p_sympnet",
         system="henon_heiles_paper",
@@ -133,6 +126,7 @@ _OTHERS = [
         _one_step("la_sympnet", system, pairs=pairs, layers=blocks),
     )
 ] + [
+    _one_step("p_sympnet", "double_pendulum", pairs=3000, iterations=300, layers=32, degree=8),
     _one_step("r_sympnet", "dense_linear", pairs=200, layers=24, width=2),
     _one_step("gr_sympnet", "dense_linear", pairs=300, layers=4, width=10),
     _one_step("g_sympnet", "dense_linear", pairs=300, layers=6, width=12),
