@@ -82,10 +82,14 @@ class _Scope:
             value = self.emitter.matrix(value)
         return _reshaped(value, shape)
 
+    def is_flat(self, shape: tuple[int, ...]) -> bool:
+        """Whether values of this shape are best kept as matrices, as forms need them."""
+        return math.prod(shape) <= (MAX_ROWS if self.folded else 1)
+
     def full(self, operand: Operand, leading: tuple[int, ...] = ()) -> Any:
         """A loop's state, or a stack of them, in a shape that its body need not change."""
         shape = operand.shape[len(leading) :]
-        shape = (*leading, *(shape if math.prod(shape) > MAX_ROWS else [math.prod(shape)]))
+        shape = (*leading, *([math.prod(shape)] if self.is_flat(shape) else shape))
         return _widened(self.array(operand, shape), self.batch)
 
     def apply(self, op: Op) -> Sequence[Any]:
@@ -103,7 +107,7 @@ class _Scope:
 
     def elementwise(self, op: Op) -> list[Any]:
         (output,) = op.outputs
-        if output.size <= MAX_ROWS and all(each.size in (1, output.size) for each in op.inputs):
+        if self.is_flat(output.shape) and all(each.size in (1, output.size) for each in op.inputs):
             arrays = [self.array(each, (each.size,)) for each in op.inputs]
         else:
             scalar = (1,) * len(output.shape)
@@ -156,6 +160,9 @@ class _Scope:
     def scan(self, op: Op) -> list[Any]:
         count = op.params["num_carry"]
 
+        def ordered(stack: Any) -> Any:  # jax2onnx has no reverse scan.
+            return lax.rev(stack, [0]) if op.params["reverse"] else stack
+
         def repeat(carry: list[Any], rows: list[Any]) -> tuple[list[Any], list[Any]]:
             outputs = self.inside(op.bodies[0], [*carry, *rows])
             # onnx's reference evaluator joins a loop's rows along their first axis.
@@ -163,9 +170,8 @@ class _Scope:
 
         start = [self.full(each) for each in op.inputs[:count]]
         rows = [self.full(each, each.shape[:1]) for each in op.inputs[count:]]
-        options = {key: op.params[key] for key in ("length", "reverse")}
-        carry, stacks = lax.scan(repeat, start, rows, **options)
-        return [*carry, *stacks]
+        carry, stacks = lax.scan(repeat, start, list(map(ordered, rows)), op.params["length"])
+        return [*carry, *map(ordered, stacks)]
 
 
 def _reshaped(array: Any, shape: tuple[int, ...]) -> Any:

@@ -52,15 +52,13 @@ def to_file(
         ParityError: If the file would differ from the model. Nothing is then written.
     """
     path = Path(path)
-    file_format = format_of(path)
-    suffixes = [*file_format.companions, *[REFERENCE_SUFFIX] * reference, path.suffix]
-    targets = [require_free(path.with_suffix(each), overwrite=overwrite) for each in suffixes]
+    targets = require_destination(path, overwrite=overwrite, reference=reference)
     choices = {"dt": dt, "steps": steps, "whole_path": whole_path, "inverse": inverse}
     choices |= {"energy": energy, "guard": guard, "dtype": dtype or model.dtype}
     step = Step(model, Options.parse(choices))
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as renames:
         draft = Path(scratch, path.name)
-        file_format.write(step, build_graph(step), draft)
+        format_of(path).write(step, build_graph(step), draft)
         probes = probes_for(step, draft)
         report = compare(probes, draft)._replace(path=path)
         if not report.passed:
@@ -86,6 +84,12 @@ def to_c(model: Model, path: str | os.PathLike[str], **options: Any) -> ParityRe
 def to_fmu(model: Model, path: str | os.PathLike[str], **options: Any) -> ParityReport:
     """Write an FMI 2.0 co-simulation unit. The options are those of `to_file`."""
     return to_file(model, _ending_in(".fmu", path), **options)
+
+
+def require_destination(path: Path, *, overwrite: bool, reference: bool = False) -> list[Path]:
+    """The files that an export would write, provided that it may."""
+    suffixes = [*format_of(path).companions, *[REFERENCE_SUFFIX] * reference, path.suffix]
+    return [require_free(path.with_suffix(each), overwrite=overwrite) for each in suffixes]
 
 
 def _ending_in(suffix: str, path: str | os.PathLike[str]) -> Path:

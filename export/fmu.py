@@ -57,7 +57,7 @@ def write_fmu(step: Step, graph: onnx.ModelProto, path: Path) -> None:
         render("fmu.c", sources / "fmu.c", context)
         write_c(step, graph, sources / f"{prefix}_model.c")
         headers = Path(fmpy.__file__).with_name("c-code")
-        flags = "-shared", "-fPIC", "-DFMI2_OVERRIDE_FUNCTION_PREFIX", f"-I{headers}"
+        flags = "-shared", "-fPIC", f"-I{headers}"
         compile_c([sources / "fmu.c"], binaries / (prefix + fmpy.sharedLibraryExtension), *flags)
         Path(shutil.make_archive(str(path), "zip", root)).rename(path)
 

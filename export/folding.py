@@ -41,6 +41,9 @@ def fold(op: Op, forms: Sequence[Form], emitter: Emitter) -> list[Form]:
         case "neg", (a,):
             return [a * -1.0]
         case "div", (a, b):
+            if np.abs(a.offset / b.offset).max() > affine.MAX_CONDITION:
+                # x − shift is exact where x is near a far shift; x/scale − shift/scale is not.
+                a = Form.of(emitter.matrix(a)).reshape(*a.shape)
             return [a.map(lambda c: c / b.offset[..., None])]
         case "mul", (a, b):
             return [_times(a, b, emitter)]

@@ -115,17 +115,16 @@ def _long_run(probes: Probes, run: Run, precision: _Precision) -> Check:
     for expected in orbits[:, longest]:
         inputs = probes.advanced(inputs, run(inputs)["x_next"])
         error = max(error, _error(inputs["x"], expected, probes.unit))
-    return Check(error, precision.long_run, f"{len(orbits) * steps:,} steps of regular orbits")
+    tolerance = precision.long_run * probes.coarseness
+    return Check(error, tolerance, f"{len(orbits) * steps:,} steps of regular orbits")
 
 
 def _symplecticity(probes: Probes, run: Run, precision: _Precision) -> Check:
     """ω(Mv, Mw) = ω(v, w), with M by differences of fourth order through the file itself."""
     chosen = np.argsort(probes.growth)[:_ORBITS]
     dim, x = probes.step.model.dim, probes.inputs["x"][chosen]
-    vectors = probes.ranges["x"].reach * np.random.default_rng(1).uniform(-1, 1, (2, *x.shape))
-    # Far from the origin a state's rounding is large, and the differences must reach further.
-    offset = (probes.unit / probes.ranges["x"].reach)[probes.ranges["x"].reach > 0].max()
-    h = (precision.difference * offset**0.5 / np.maximum(probes.growth[chosen], 1))[:, None]
+    vectors = probes.reach * np.random.default_rng(1).uniform(-1, 1, (2, *x.shape))
+    h = precision.difference / np.maximum(probes.growth[chosen], 1)[:, None]
     points = x + np.array([1, -1, 2, -2])[:, None, None, None] * h * vectors
     inputs = rows(probes.inputs, np.tile(chosen, 8)) | {"x": points.reshape(-1, dim)}
     ends = run(inputs)["x_next"].reshape(points.shape)
@@ -135,7 +134,8 @@ def _symplecticity(probes: Probes, run: Run, precision: _Precision) -> Check:
     # A difference that reaches past a limit is NaN, and tells nothing.
     defects = np.abs(change) / (np.abs(before) + np.abs(after)).sum(-1)
     error = float(np.nanmax(defects)) if np.isfinite(defects).any() else np.inf
-    return Check(error, precision.symplectic, "change of the symplectic form, by differences")
+    tolerance = precision.symplectic * probes.coarseness
+    return Check(error, tolerance, "change of the symplectic form, by differences")
 
 
 def _guard(probes: Probes, run: Run) -> Check:

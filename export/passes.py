@@ -1,6 +1,6 @@
 """Rewrites of an ONNX graph that leave fewer nodes, since each costs about the same at batch 1."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,18 +16,19 @@ def simplify(model: ir.Model, input_names: Sequence[str], output_names: Sequence
             cast.attributes.clear()
     for loop in _nodes(model, "Loop"):
         _read_constants_from_outside(loop)
+    for expand in _nodes(model, "Expand"):
+        _leave_to_broadcasting(expand)
     _tidy(model)
-    for loop in _nodes(model, "Loop"):
-        _restore_shapes(loop, model)
+    _restore_shapes(model)
     for add in _nodes(model, "Add"):
         _fuse_into_gemm(add)
     _tidy(model)
     for transpose in _nodes(model, "Transpose"):
         _absorb_into_gemm(transpose, model.graph)
-    for reshape in _nodes(model, "Reshape"):
-        _infer_batch(reshape, model.graph)
+    _look_up_batch_once(model)
     _tidy(model)
     common.DeduplicateHashedInitializersPass(size_limit=2**30)(model)
+    common.CommonSubexpressionEliminationPass()(model)
     common.OutputFixPass()(model)
     _rename(model, [*input_names, *output_names])
 
@@ -41,7 +42,7 @@ def _tidy(model: ir.Model) -> None:
     common.RemoveUnusedNodesPass()(model)
 
 
-def _constant(graph: ir.Graph, array: np.ndarray) -> ir.Value:
+def _constant(graph: ir.Graph, array: Any) -> ir.Value:
     name = f"folded_{len(graph.initializers)}"
     while name in graph.initializers:
         name += "_"
@@ -79,13 +80,25 @@ def _read_constants_from_outside(loop: Any) -> None:
     ir.convenience.replace_nodes_and_values(loop.graph, loop, [loop], [new], kept, new.outputs)
 
 
-def _restore_shapes(loop: Any, model: ir.Model) -> None:
+def _leave_to_broadcasting(expand: Any) -> None:
+    """jax2onnx stretches the first axis of an operand, keeping a slice of its shape for the rest."""
+    concat = expand.inputs[1].producer()
+    rest = concat.inputs[-1].producer() if concat and concat.op_type == "Concat" else None
+    users = {user.op_type for user in expand.outputs[0].consumers()}
+    if rest and rest.op_type == "Slice" and users <= {"Add", "Sub", "Mul", "Div"}:
+        expand.outputs[0].replace_all_uses_with(expand.inputs[0])
+
+
+def _restore_shapes(model: ir.Model) -> None:
     """jax2onnx erases the shapes inside loops, though in JAX a loop's state keeps its shape."""
-    body = loop.attributes["body"].as_graph()
-    for start, *others in zip(loop.inputs[2:], body.inputs[2:], loop.outputs, strict=False):
-        for value in others:
-            value.shape = start.shape
-    common.ShapeInferencePass(check_type=False, strict_mode=False)(model)
+    graphs = [model.graph]
+    while loops := [node for graph in graphs for node in graph if node.op_type == "Loop"]:
+        graphs = [loop.attributes["body"].as_graph() for loop in loops]
+        for loop, body in zip(loops, graphs, strict=True):
+            states: Any = zip(loop.inputs[2:], body.inputs[2:], loop.outputs, strict=False)
+            for start, inner, end in states:
+                inner.shape = end.shape = start.shape
+        common.ShapeInferencePass(check_type=False, strict_mode=False)(model)
 
 
 def _fuse_into_gemm(add: Any) -> None:
@@ -126,19 +139,42 @@ def _absorb_into_gemm(transpose: Any, graph: ir.Graph) -> None:
     _replace(transpose, "Gemm", factors, **flags)
 
 
-def _infer_batch(reshape: Any, graph: ir.Graph) -> None:
-    """A target shape of −1 needs none of the nodes that look up the size of the batch."""
-    concat = reshape.inputs[1].producer()
-    if not concat or concat.op_type != "Concat":
-        return
-    sizes = list(_sizes(concat.inputs))
-    if sizes.count(-1) == 1 and len(sizes) == len(reshape.outputs[0].shape or ()):
-        _replace(reshape, "Reshape", [reshape.inputs[0], _constant(graph, np.array(sizes))])
+def _look_up_batch_once(model: ir.Model) -> None:
+    """jax2onnx spends three nodes on every shape that holds the size of the batch."""
+    graph, first = model.graph, model.graph[0]
+
+    def at_start(op_type: str, *inputs: Any, **attributes: Any) -> ir.Value:
+        graph.insert_before(first, node := ir.node(op_type, inputs, attributes))
+        return node.outputs[0]
+
+    batch = at_start("Shape", graph.inputs[0], end=1)
+    for node in list(graph.all_nodes()):
+        place = {"Reshape": 1, "Expand": 1, "Slice": 2}.get(node.op_type)
+        if place is None or (sizes := _sizes(node.inputs[place])).count(-1) != 1:
+            continue
+        if node.op_type == "Reshape":
+            _replace(node, "Reshape", [node.inputs[0], _constant(graph, sizes)])
+        elif node.op_type == "Slice":
+            to_the_end = [np.iinfo(np.int64).max if size == -1 else size for size in sizes]
+            node.replace_input_with(place, _constant(graph, to_the_end))
+        elif sizes[-1] == -1:
+            shape = at_start("Concat", _constant(graph, np.int64(sizes[:-1])), batch, axis=0)
+            node.replace_input_with(place, shape)
+            if (value := node.inputs[0]) and value.is_initializer():
+                _replace(node, "Identity", [at_start("Expand", value, shape)])
 
 
-def _sizes(pieces: Sequence[Any]) -> Iterator[int]:
-    for piece in pieces:
-        yield from [-1] if piece.const_value is None else piece.const_value.numpy().tolist()
+def _sizes(shape: Any) -> list[int]:
+    """A shape that is joined from pieces, with −1 for each size that is not constant."""
+    concat, sizes = shape.producer(), []
+    for piece in concat.inputs if concat and concat.op_type == "Concat" else ():
+        if piece.const_value is not None:
+            sizes += piece.const_value.numpy().tolist()
+        elif piece.producer().op_type == "Gather":
+            sizes.append(-1)
+        else:
+            return []
+    return sizes
 
 
 def _rename(model: ir.Model, names: Sequence[str]) -> None:

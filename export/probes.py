@@ -64,7 +64,8 @@ class Probes:
     Attributes:
         inputs: In float64, but exact in the export's dtype.
         outputs: JAX's, in float64.
-        unit: The size of each component of the state, by which errors are measured.
+        reach: Half the range of each component of the state.
+        unit: The size of each, by which errors are measured.
         growth: How much one call magnifies a change of each state.
     """
 
@@ -73,7 +74,8 @@ class Probes:
         self._held = held and step.model.uses_next_input
         self._jitted = jax.jit(jax.vmap(step, [None if n == "dt" else 0 for n in step.inputs]))
         centre, reach = self.ranges["x"]
-        self.unit = np.maximum(np.abs(centre) + reach, np.finfo(np.float32).tiny)
+        self.reach = np.maximum(reach, 1e-6 * np.abs(centre) + np.finfo(np.float32).tiny)
+        self.unit = np.abs(centre) + self.reach
         inputs = self._drawn()
         for attempt in range(24):
             self.inputs = {name: self._rounded(each) for name, each in inputs.items()}
@@ -92,6 +94,11 @@ class Probes:
         chosen = np.resize(np.flatnonzero(regular), COUNT)
         self.inputs, self.outputs = rows(self.inputs, chosen), rows(self.outputs, chosen)
         self.growth = self.growth[chosen]
+
+    @property
+    def coarseness(self) -> float:
+        """One, unless a state lies so far from zero that storing it loses digits of its motion."""
+        return max(1.0, float((self.unit / self.reach).max()) / 100)
 
     def expected(self, inputs: Arrays) -> Arrays:
         """JAX's outputs. Batches are padded to one size, so that it compiles once."""
@@ -171,12 +178,13 @@ class Probes:
         return np.asarray(values, self.step.options.dtype).astype(np.float64)
 
     def _nudged(self, x: np.ndarray) -> np.ndarray:
-        return x + _NUDGE * self.unit * self.rng.uniform(-1, 1, x.shape)
+        return x + _NUDGE * self.reach * self.rng.uniform(-1, 1, x.shape)
 
     def _separation(self, x: np.ndarray, twins: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             # A state that has run away counts as apart, however near its twin.
-            return ((np.abs(x - twins) / _NUDGE + np.abs(x)) / self.unit).max(1)
+            distance = np.abs(x - twins) / _NUDGE + np.abs(x - self.ranges["x"].centre)
+            return (distance / self.reach).max(1)
 
     def _with_twins(self, inputs: Arrays, twins: np.ndarray) -> tuple[Arrays, np.ndarray]:
         both = rows(inputs, np.tile(np.arange(COUNT), 2))

@@ -16,7 +16,7 @@ from jax.extend import core
 from sympzoo.export.primitives import CALLS, REWRITES, evaluate
 
 MAX_UNROLLED_REPEATS = 8
-"""A scan that repeats the same body more often than this stays a loop."""
+"""A longer scan stays a loop, unless it runs over the weights of layers."""
 
 
 @dataclass(eq=False)
@@ -141,7 +141,8 @@ class _Builder:
         body, length, count = (eqn.params[key] for key in ("jaxpr", "length", "num_carry"))
         start = eqn.params["num_consts"]
         known, carry, stacks = inputs[:start], inputs[start:][:count], inputs[start + count :]
-        if length > MAX_UNROLLED_REPEATS and all(isinstance(each, Var) for each in stacks):
+        over_layers = any(not isinstance(each, Var) and each.ndim > 1 for each in stacks)
+        if length > MAX_UNROLLED_REPEATS and not over_layers:
             return self.add(eqn, inputs[start:], [self.program(body, known)])
         results = {}
         for i in range(length)[:: -1 if eqn.params["reverse"] else 1]:

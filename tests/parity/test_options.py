@@ -1,0 +1,133 @@
+"""What each option of an export computes, in onnxruntime, against `simulate` and the model."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+from support import random_model, random_states
+
+import sympzoo as sz
+from sympzoo.models.card import Ellipsoid
+
+LIMITS = sz.Limits(
+    dt=(0.05, 0.2),
+    states=((-1.0, 1.0), None),
+    ellipsoids=(Ellipsoid(centre=(0.0, 0.0), axes=((0.5, 0.0), (0.0, 0.5))),),
+)
+
+
+@pytest.fixture
+def model():
+    return sz.create("p_sympnet", dim=2, layers=4).with_limits(LIMITS)
+
+
+@pytest.fixture
+def exported(tmp_path):
+    def export(model, **options):
+        sz.export.to_onnx(model, tmp_path / "step.onnx", overwrite=True, **options)
+        return onnxruntime.InferenceSession(tmp_path / "step.onnx")
+
+    return export
+
+
+def run(session, **inputs):
+    return session.run(None, {name: np.asarray(value) for name, value in inputs.items()})
+
+
+def assert_close(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+
+
+def test_the_step_is_an_input_only_if_it_can_vary(model, exported):
+    def inputs(session):
+        return {each.name: each.shape for each in session.get_inputs()}
+
+    assert inputs(exported(model)) == {"x": ["batch", 2], "dt": []}
+    fixed = exported(model.with_limits(sz.Limits(dt=(0.1, 0.1))))
+    assert inputs(fixed) == {"x": ["batch", 2]}
+    assert [(each.name, each.shape) for each in fixed.get_outputs()] == [("x_next", ["batch", 2])]
+    assert json.loads(fixed.get_modelmeta().custom_metadata_map["dt"]) == 0.1
+
+
+def test_the_guard_gives_nan_for_each_limit_and_only_for_those_states(model, exported):
+    x = [[0.99, 0.0], [1.01, 0.0], [0.0, 1.99], [0.0, -2.01], [np.nan, 0.0]]
+    guarded = exported(model)
+    assert np.isnan(run(guarded, x=x, dt=0.1)[0]).tolist() == [
+        [bool(b)] * 2 for b in (0, 1, 0, 1, 1)
+    ]
+    for dt in (0.049, 0.201):
+        assert np.isnan(run(guarded, x=x, dt=dt)[0]).all()
+    free = run(exported(model, guard=False), x=x[:4], dt=0.3)[0]
+    assert_close(free, model.with_limits(None)(x[:4], 0.3))
+
+
+@pytest.mark.parametrize("steps", [3, 50])
+def test_many_steps(model, exported, steps):
+    x = random_states(5, 2)
+    last, path = run(exported(model, steps=steps, whole_path=True), x=x, dt=0.1)
+    expected = sz.simulate(model, x, 0.1, steps=steps)
+    assert_close(path, expected[1:].swapaxes(0, 1))
+    assert_close(last, expected[-1])
+
+
+def test_the_inverse_undoes_the_step(model, exported):
+    x = random_states(5, 2)
+    assert_close(run(exported(model, inverse=True, dt=0.1), x=model(x, 0.1))[0], x)
+
+
+def test_float32_reports_its_loss(tmp_path):
+    for model in (random_model("p_sympnet"), random_model("hnn")):
+        for suffix in (".onnx", ".c"):
+            path = tmp_path / f"step{suffix}"
+            report = sz.export.to_file(model, path, dt=0.1, dtype="float32", overwrite=True)
+            assert 1e-9 < report.checks["step"].error < 1e-5
+    assert "double" not in path.read_text()
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_time_inputs_and_energy_over_many_steps(exported, tmp_path, smooth):
+    model = random_model("phnn", dim=2, inputs=1, force="time", smooth_inputs=smooth)
+    x, u = random_states(3, 2), random_states(3, 13, 1, seed=1)
+    options = {"dt": 0.1, "steps": 12, "energy": True}
+    drive = {"t": np.full(3, 0.7), "u": u[:, :-1]} | ({"u_next": u[:, 1:]} if smooth else {})
+    last, energy = run(exported(model, **options), x=x, **drive)
+    expected = sz.simulate(model, x, 0.1, steps=12, t0=0.7, u=u.swapaxes(0, 1))[-1]
+    assert_close(last, expected)
+    assert_close(energy, model.energy(expected))
+    assert sz.export.to_c(model, tmp_path / "step.c", whole_path=True, **options).passed
+
+
+def test_a_solve_that_does_not_converge_is_nan(exported):
+    model = sz.create("hnn", dim=2, energy=lambda x: x[0] ** 4 + x[1] ** 2)
+    found = run(exported(model), x=[[0.1, 0.0], [30.0, 0.0]], dt=0.2)[0]
+    assert_close(found[0], model([0.1, 0.0], 0.2))
+    assert np.isnan(found[1]).all()
+
+
+def test_reference_values_are_the_models(model, tmp_path):
+    sz.export.to_onnx(model, tmp_path / "step.onnx", reference=True)
+    reference = json.loads((tmp_path / "step.reference.json").read_text())
+    assert_close(reference["outputs"]["x_next"], model(**reference["inputs"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.onnx", {"dt": 0.3}, "dt = 0.3 is outside"),
+        ("a.onnx", {"dt": np.nan}, "dt must be finite"),
+        ("a.onnx", {"steps": 0}, "steps"),
+        ("a.onnx", {"steps": 2.5}, "steps"),
+        ("a.onnx", {"steps": 10**9}, "steps"),
+        ("a.onnx", {"dtype": "float16"}, "dtype"),
+        ("a.onnx", {"energy": True}, "no energy"),
+        ("a.pt", {}, "must end in one of"),
+        ("missing/a.onnx", {}, "no folder"),
+        ("a.fmu", {"steps": 2}, "single forward steps"),
+        ("a.c", {"steps": 10**6, "whole_path": True}, "MB of stack"),
+    ],
+)
+def test_bad_options_are_refused(model, tmp_path, name, options, message):
+    with pytest.raises(sz.SympzooError, match=message):
+        sz.export.to_file(model, tmp_path / name, **options)
+    assert not list(tmp_path.iterdir())
