@@ -69,7 +69,8 @@ class StateForce(Force):
 
     def __init__(self, config: PHConfig, draw: Draw) -> None:
         self.angles, start = config.angles, np.zeros(len(config.forced))
-        self.network = CornerNetwork(config.dim + len(self.angles), config.force_width, start, draw)
+        inputs = config.dim + len(self.angles)
+        self.network = CornerNetwork(inputs, config.force_width, start, draw, gain=0.03)
 
     @property
     def constant(self) -> nnx.Param:  # type: ignore[override]

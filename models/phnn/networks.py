@@ -43,19 +43,25 @@ def corner(s: jax.Array, log_sharpness: jax.Array) -> jax.Array:
 
 
 class Network(nnx.Module):
-    """A constant, plus a linear map, plus a layer of tanh units. It starts close to `start`."""
+    """A constant, plus a linear map, plus a layer of tanh units. It starts close to `start`.
 
-    def __init__(self, inputs: int, width: int, start: ArrayLike, draw: Draw) -> None:
-        outputs = np.size(start)
+    An optimiser takes short steps in the weights. So a small `gain` on the output makes a network
+    the last to take up what other terms could explain too.
+    """
+
+    def __init__(
+        self, inputs: int, width: int, start: ArrayLike, draw: Draw, gain: float = 1.0
+    ) -> None:
+        outputs, self.gain = np.size(start), gain
         self.constant = draw.param(np.ravel(start), decay=LIGHT_DECAY)
-        self.linear = draw.normal(inputs, outputs, scale=0.0, decay=0.1)
+        self.linear = draw.normal(inputs, outputs, scale=0.0, decay=0.1 * gain**2)
         self.inner = draw.normal(inputs, width, scale=1.5 / np.sqrt(inputs), decay=LIGHT_DECAY)
         self.bias = draw.normal(width, scale=0.7, decay=LIGHT_DECAY)
-        self.outer = draw.normal(width, outputs, scale=0.01)
+        self.outer = draw.normal(width, outputs, scale=0.01, decay=gain**2)
 
     def __call__(self, x: jax.Array) -> jax.Array:
         hidden = self.activate(x @ self.inner[...] + self.bias[...])
-        return self.constant[...] + x @ self.linear[...] + hidden @ self.outer[...]
+        return self.constant[...] + self.gain * (x @ self.linear[...] + hidden @ self.outer[...])
 
     def activate(self, levels: jax.Array) -> jax.Array:
         return jnp.tanh(levels)
@@ -64,8 +70,10 @@ class Network(nnx.Module):
 class CornerNetwork(Network):
     """The same with softplus units, each of its own sharpness."""
 
-    def __init__(self, inputs: int, width: int, start: ArrayLike, draw: Draw) -> None:
-        super().__init__(inputs, width, start, draw)
+    def __init__(
+        self, inputs: int, width: int, start: ArrayLike, draw: Draw, gain: float = 1.0
+    ) -> None:
+        super().__init__(inputs, width, start, draw, gain)
         self.log_sharpness = draw.param(np.zeros(width), decay=LIGHT_DECAY)
 
     def activate(self, levels: jax.Array) -> jax.Array:
