@@ -45,7 +45,7 @@ def modified_hamiltonian(
     orbits = jax.jit(jax.vmap(lambda z: net.central_differences(z, setting.h, judged)))
     differences = np.asarray(orbits(setting.probes().astype(model.dtype)))[..., :-1]
     terms = [_weights(n, judged) - _weights(n - 1, judged) for n in range(1, judged + 1)]
-    require_shrinking(relative_sizes([weights @ differences for weights in terms]))
+    require_shrinking(relative_sizes([weights @ differences for weights in terms]), order)
 
     @jax.jit
     def energy(x: State) -> jax.Array:

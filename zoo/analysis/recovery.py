@@ -10,7 +10,7 @@ from sympzoo.analysis.polynomials import Monomials, monomial_count
 from sympzoo.analysis.series import Setting, relative_sizes, require_shrinking
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.models.sympnets.polynomial import PSympNet
+from sympzoo.models.sympnets.polynomial import PConfig, PSympNet
 
 MAX_MONOMIALS = 50_000
 MAX_PRODUCTS = 2 * 10**9
@@ -80,7 +80,8 @@ def recover_hamiltonian(
             "SympNets, modified_hamiltonian gives a function."
         )
     computed = max(order, _LEAST_ORDER_TO_JUDGE)
-    monomials = Monomials(model.dim, _checked_degree(model, computed))
+    _require_affordable(computed, model.config)
+    monomials = Monomials(model.dim, _degree_at(computed, model.config))
     layers = [
         share * setting.h * monomials.ridge(*(np.float64(each) for each in (ridge.w, ridge.slopes)))
         for ridge, share in model.shears()
@@ -91,7 +92,7 @@ def recover_hamiltonian(
     gradients = [monomials.gradient(term) for term in terms]
     sizes = relative_sizes([gradient @ values[: gradient.shape[1]] for gradient in gradients])
     stride = 2 if model.config.symmetric else 1
-    require_shrinking(sizes[::stride])
+    require_shrinking(sizes[::stride], order)
 
     total = np.zeros(len(terms[order]))
     for term in terms[: order + 1]:
@@ -101,23 +102,31 @@ def recover_hamiltonian(
     return Recovery(expression, term_sizes) if full_output else expression
 
 
-def _checked_degree(model: PSympNet, order: int) -> int:
-    """The degree of the series, provided that it can be computed in reasonable time."""
-    config = model.config
-    degrees = [config.degree + n * (config.degree - 2) for n in range(order + 1)]
-    lengths = [monomial_count(model.dim, degree - 1) for degree in degrees]
+def _degree_at(order: int, config: PConfig) -> int:
+    return config.degree + order * (config.degree - 2)
+
+
+def _affordable(order: int, config: PConfig) -> bool:
+    lengths = [monomial_count(config.dim, _degree_at(n, config) - 1) for n in range(order)]
     products = sum(
         lengths[m] * lengths[n] * (n + 1 + (0 if m else config.layers * (order - n)))
         for m in range(order)
         for n in range(order - m)
     )
-    if monomial_count(model.dim, degrees[-1]) > MAX_MONOMIALS or products > MAX_PRODUCTS:
-        raise SympzooError(
-            f"At order {order} the series has degree {degrees[-1]} in {model.dim} states, which is "
-            f"past the limit of {MAX_MONOMIALS:,} monomials or {MAX_PRODUCTS:,} products. Lower "
-            "the order or the model's degree, or use modified_hamiltonian."
-        )
-    return degrees[-1]
+    count = monomial_count(config.dim, _degree_at(order, config))
+    return count <= MAX_MONOMIALS and products <= MAX_PRODUCTS
+
+
+def _require_affordable(order: int, config: PConfig) -> None:
+    if _affordable(order, config):
+        return
+    within = [n for n in range(_LEAST_ORDER_TO_JUDGE, order) if _affordable(n, config)]
+    advice = f"This model allows order {within[-1]}" if within else "Fit a lower degree"
+    raise SympzooError(
+        f"At order {order} the series has degree {_degree_at(order, config)} in {config.dim} "
+        f"states, which is past the limit of {MAX_MONOMIALS:,} monomials or {MAX_PRODUCTS:,} "
+        f"products. {advice}; modified_hamiltonian has no such limit."
+    )
 
 
 def _expression(

@@ -14,7 +14,6 @@ from sympzoo.models.sympnets.shear import SympNet
 MAX_ORDER = 30
 
 _PROBES = 64
-_LARGEST_LAST_TERM = 0.1
 _NEGLIGIBLE = 1e-9
 
 
@@ -59,18 +58,23 @@ class Setting(NamedTuple):
         return self.reach * points / np.linalg.norm(points, axis=1, keepdims=True)
 
 
-def require_shrinking(sizes: np.ndarray) -> None:
+def require_shrinking(sizes: np.ndarray, order: int) -> None:
     """Refuse a series whose last term is large, or has grown again. The first has size one."""
+    allowed = 0.1 if order <= 2 else 0.01
     # A single term can be small by chance, so each is judged together with the one before it.
     envelope = np.maximum(sizes[1:], sizes[:-1])
     regrown = envelope[-1] > max(2 * envelope.min(), _NEGLIGIBLE)
-    if regrown or not sizes[-1] <= _LARGEST_LAST_TERM:
-        advice = "Try a lower order." if regrown and envelope.min() < _LARGEST_LAST_TERM else ""
-        raise SympzooError(
-            "The series has not converged: its terms have the relative sizes "
-            f"{', '.join(f'{size:.1g}' for size in sizes)}. "
-            + (advice or "The step is too long for it, or the layers are far from the identity.")
-        )
+    if sizes[-1] <= allowed and not regrown:
+        return
+    advice = "The step is too long for it, or the layers are far from the identity."
+    if envelope.min() < allowed:
+        advice = "Try a lower order."
+    elif (np.diff(sizes) < 0).all():
+        advice = "Try a higher order, or a shorter step."
+    raise SympzooError(
+        "The series has not converged: its terms have the relative sizes "
+        f"{', '.join(f'{size:.2g}' for size in sizes)}. {advice}"
+    )
 
 
 def relative_sizes(fields: list[np.ndarray]) -> np.ndarray:

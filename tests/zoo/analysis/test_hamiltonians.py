@@ -88,6 +88,14 @@ def test_a_diverging_series_is_refused(recover, order):
         recover(model, order)
 
 
+def test_a_slow_series_needs_a_high_order():
+    model = sz.from_matrix([[1 - 1.5**2, 1.5], [-1.5, 1]], 1.5)
+    with pytest.raises(sz.SympzooError, match="has not converged"):
+        sz.recover_hamiltonian(model, 3)
+    hessian = sympy.hessian(sz.recover_hamiltonian(model, 30), STATES[::2])
+    assert float(hessian.det()) ** 0.5 == pytest.approx(2 * np.arcsin(0.75) / 1.5, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("architecture", "options", "arguments", "message"),
     [
@@ -97,6 +105,7 @@ def test_a_diverging_series_is_refused(recover, order):
         ("p_sympnet", {}, {}, "pass dt"),
         ("p_sympnet", {}, {"dt": 0.0}, "not zero"),
         ("p_sympnet", {}, {"dt": 0.1, "order": 31}, "up to 30"),
+        ("p_sympnet", {"degree": 8}, {"dt": 0.1}, "allows order 3"),
         ("p_sympnet", {"degree": 12}, {"dt": 0.1, "order": 9}, "past the limit"),
     ],
 )
@@ -121,7 +130,7 @@ def test_the_flow_of_the_modified_hamiltonian_is_the_step(architecture, options)
 
 def test_the_function_agrees_with_the_formula_on_a_batch():
     model, x = random_model("p_sympnet", layers=4, degree=3), random_states(2, 3, 4)
-    formula = sympy.lambdify(STATES, sz.recover_hamiltonian(model, dt=0.05))
-    difference = sz.modified_hamiltonian(model, dt=0.05)(x) - formula(*np.moveaxis(x, -1, 0))
+    formula = sympy.lambdify(STATES, sz.recover_hamiltonian(model, 7, dt=0.05))
+    difference = sz.modified_hamiltonian(model, 7, dt=0.05)(x) - formula(*np.moveaxis(x, -1, 0))
     assert difference.shape == (2, 3)
     assert np.ptp(difference) < 1e-12
