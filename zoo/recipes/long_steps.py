@@ -1,0 +1,22 @@
+"""SympNets of one long step, which cover a span of time at the least cost."""
+
+from sympzoo.recipes.recipe import Recipe
+
+RECIPES = [
+    Recipe(
+        architecture="p_sympnet",
+        system=system,
+        tag="long",
+        options={"layers": layers, "degree": degree},
+        region="orbits",
+        pairs=pairs,
+        dt=1.0,
+        fit={"iterations": iterations},
+        long_run_steps=100_000,
+    )
+    for system, layers, degree, pairs, iterations in (
+        ("pendulum", 12, 8, 400, 1000),
+        ("henon_heiles", 32, 4, 600, 500),
+        ("double_pendulum", 56, 6, 1200, 300),
+    )
+]
