@@ -114,8 +114,8 @@ def design_integrator(
 
     worst, shortfalls = evaluate(model, test).worst, []
     if not worst <= tolerance:
-        why = "time ran out" if time.monotonic() > deadline else "larger models did not help"
-        shortfalls.append(f"the error of a step reaches {worst:.2g}, not {tolerance:g}, and {why}")
+        late = ", and time ran out" if time.monotonic() > deadline else ""
+        shortfalls.append(f"the error of a step reaches {worst:.2g}, not {tolerance:g}{late}")
     energy_error, left = _long_runs(model, truth, test.pairs().x, steps)
     # Errors within the tolerance that add up at random would move the energy this far.
     wander = tolerance * np.abs(truth.vector_field(test.x)).sum(axis=1).max() * math.sqrt(steps)
@@ -169,7 +169,7 @@ def _search(
                 raise KeyboardInterrupt
             before, worst = worst, evaluate(result.model, validation).worst
             model, worst = (result.model, worst) if worst <= before else (model, before)
-            attempt = Attempt(model.config.layers, model.config.degree, worst)
+            attempt = Attempt(model.card.settings["layers"], model.card.settings["degree"], worst)
             watch(attempt)
             if worst <= goal or result.stopped != "iterations" or not worst < before / 1.5:
                 break

@@ -79,7 +79,7 @@ class _NetWithAction(ShearNet):
     def stacks(self) -> tuple[_ShearWithAction, ...]:
         return tuple(map(_ShearWithAction, self.net.stacks()))
 
-    def central_differences(self, z: State, h: float, count: int) -> jax.Array:
+    def central_differences(self, z: State, h: Any, count: int) -> jax.Array:
         """For k = 1..count, the point k steps ahead less the point k steps behind."""
 
         def spread(ends: tuple[State, State], _: None) -> tuple[tuple[State, State], State]:

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import factorial
 
 from sympzoo.models.canonical import canonical_matrix
@@ -60,8 +61,9 @@ class Monomials:
             values[i] = values[earlier] * points[:, variable]
         return values
 
-    def ridge(self, w: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    def ridge(self, w: ArrayLike, slopes: ArrayLike) -> np.ndarray:
         """α(wᵀz), where α′(s) = Σ slopes[i] · sⁱ and α(0) = 0."""
+        w, slopes = np.asarray(w, np.float64), np.asarray(slopes, np.float64)
         count = self.count(len(slopes))
         exponents, power = self.exponents[1:count], self.degrees[1:count] - 1
         multinomial = factorial(power) * np.prod(w**exponents / factorial(exponents), axis=1)

@@ -1,6 +1,7 @@
 """A formula for the Hamiltonian that a P-SympNet has learned."""
 
-from typing import Literal, NamedTuple, overload
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, cast, overload
 
 import numpy as np
 import sympy
@@ -10,7 +11,7 @@ from sympzoo.analysis.polynomials import Monomials, monomial_count
 from sympzoo.analysis.series import Setting, relative_sizes, require_shrinking
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.models.sympnets.polynomial import PConfig, PSympNet
+from sympzoo.models.sympnets.polynomial import PConfig, PolynomialRidge, PSympNet
 
 MAX_MONOMIALS = 50_000
 MAX_PRODUCTS = 2 * 10**9
@@ -82,10 +83,8 @@ def recover_hamiltonian(
     computed = max(order, _LEAST_ORDER_TO_JUDGE)
     _require_affordable(computed, model.config)
     monomials = Monomials(model.dim, _degree_at(computed, model.config))
-    layers = [
-        share * setting.h * monomials.ridge(*(np.float64(each) for each in (ridge.w, ridge.slopes)))
-        for ridge, share in model.shears()
-    ]
+    ridges = cast(Iterator[tuple[PolynomialRidge, float]], model.shears())
+    layers = [share * setting.h * monomials.ridge(r.w, r.slopes) for r, share in ridges]
     terms = bch_terms(layers, computed, monomials.bracket)
 
     values = monomials.at(setting.probes())

@@ -85,7 +85,8 @@ def energy_landscape(
     def axis(k: int) -> np.ndarray:
         reach = np.pi if k in model.angles else scale[k]
         bound = bounds[k % len(bounds)] if bounds else None
-        return np.linspace(*bound or (middle[k] - reach, middle[k] + reach), _GRID)
+        low, high = bound or (middle[k] - reach, middle[k] + reach)
+        return np.linspace(low, high, _GRID)
 
     if through is not None and np.shape(through) != (model.dim,):
         raise SympzooError(f"through needs {model.dim} numbers, got {np.shape(through)}.")
