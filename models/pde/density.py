@@ -58,8 +58,8 @@ class Density(nnx.Module):
         )
         # A stiff term has large coefficients, so they hardly decay.
         self.coefficients = draw.normal(len(self.monomials), scale=0.0, decay=1e-8)
-        # Most slopes are far below the steepest, so some units start sharp enough to see them.
-        sharpness = np.where(self.window.orders, np.geomspace(1, 64, width)[:, None], 2.0)
+        # Most slopes are far below the steepest, so a density of slopes needs sharp units too.
+        sharpness = 1.0 if 0 in orders else np.geomspace(1, 64, width)[:, None]
         self.hidden = Layer(len(features), width, draw, scale=sharpness)
         self.heights = draw.normal(width, scale=1e-9, decay=1e-2)
 

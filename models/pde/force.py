@@ -1,5 +1,8 @@
 """A learned force F(u, x, t) at each point."""
 
+import functools
+import operator
+
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -32,7 +35,9 @@ class Force(nnx.Module):
         channels = jnp.stack([ones] + [z] * self.sees_field + [each * ones for each in times])
         if self.hidden.width:
             channels = jnp.concatenate([channels, jnp.tanh(self.hidden(channels[1:]))])
-        return (channels * (self.amplitudes[...] @ self._waves(len(z)).astype(z.dtype))).sum(0)
+        profiles = self.amplitudes[...] @ self._waves(len(z)).astype(z.dtype)
+        # Not `.sum(0)`: under vmap and jacfwd, jaxlib 0.10's YNNPACK fusion made garbage of that.
+        return functools.reduce(operator.add, channels * profiles)
 
     def _waves(self, points: int) -> np.ndarray:
         angles = 2 * np.pi / self.points * np.outer(np.arange(self.modes) + 1, np.arange(points))

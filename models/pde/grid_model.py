@@ -1,6 +1,6 @@
-"""What the models on a periodic grid share: A ż = (a local term) + F, in one unit for all points."""
+"""What the models on a periodic grid share: A ż = a local term + F, in one unit for all points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import jax
@@ -19,6 +19,7 @@ from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.pde import operators, stencils
 from sympzoo.models.pde.config import GridConfig
 from sympzoo.models.pde.density import Window
+from sympzoo.models.pde.first_guess import midpoint_guess
 from sympzoo.models.pde.force import Force
 from sympzoo.models.pde.stiff import STAGES, stiff_step
 from sympzoo.models.phnn.flow import FlowModel
@@ -106,6 +107,9 @@ class GridModel(FlowModel):
                 module.adopt((pairs.x - shift) / scale)
         return copy
 
+    def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
+        yield midpoint_guess(self, pairs, seed)
+
     def penalty(self, pair: Pair) -> jax.Array:
         """A force of u, which could otherwise do the work of the local term."""
         if not self.config.force_sees("u"):
@@ -139,6 +143,13 @@ class GridModel(FlowModel):
     def divided_by_inertia(self, values: State) -> State:
         factors = stencils.inverse_factors(self.inertia.taps(), _INERTIA_LEVELS)
         return stencils.apply_factors(factors, values)
+
+    def midpoint_defect(self, pair: Pair) -> State:
+        """A (z₁ − z₀) − h f((z₀ + z₁)/2)."""
+        start, end = self.scaling.inward(pair.x), self.scaling.inward(pair.x_next)
+        slope = along_step(self._right_side, pair.drive, pair.dt)((start + end) / 2, 0.5)
+        h = pair.dt * self.scaling.rate[...]
+        return stencils.apply(self.inertia.taps(), end - start) - h * slope
 
     def _force(self, x: State, t: Any, u: None) -> State:
         return self.scaled_force(self.scaling.inward(x), t) * self.force_unit

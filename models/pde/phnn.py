@@ -153,7 +153,7 @@ class PdePHNN(GridModel):
         return [term(z) if term else jnp.zeros_like(z) for term in terms]
 
     def settled(self, pairs: Pair) -> Self:
-        """A constant force trades against a linear term in V. `rest`, or a mean of zero, decides."""
+        """A constant force trades against a linear term in V: `rest` or a zero mean decides."""
         copy = nnx.clone(self)
         term, force = copy.dissipative, copy.learned_force
         if term is None or force is None or 0 not in term.density.window.orders:

@@ -1,0 +1,49 @@
+"""First weights from the midpoint rule, whose residual needs no solve and is nearly linear.
+
+Training through an implicit step from zero weights can stray among ill-posed equations, where the
+solve fails. From this guess it starts next to the data's own equation.
+"""
+
+from typing import TYPE_CHECKING, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.flatten_util import ravel_pytree
+from scipy.optimize import least_squares
+
+from sympzoo.models.pair import Pair
+
+if TYPE_CHECKING:
+    from sympzoo.models.pde.grid_model import GridModel
+
+M = TypeVar("M", bound="GridModel")
+
+_GUESSED = nnx.All(nnx.Param, nnx.Not(nnx.Any(*map(nnx.PathContains, ("hidden", "heights")))))
+_MOST_POINTS, _MOST_WEIGHTS, _MOST_EVALUATIONS = 10_000, 1000, 30
+_RIDGE = 1e-4
+
+
+def midpoint_guess(model: M, pairs: Pair, seed: int) -> M:
+    """A copy with all but its hidden units fitted to a sample of the pairs."""
+    chosen = np.random.default_rng(seed).permutation(len(pairs.x))[: _MOST_POINTS // model.dim]
+    sample = jax.tree.map(lambda column: column[chosen].astype(model.dtype), pairs)
+    graph, weights, others = nnx.split(model, _GUESSED, ...)
+    start, unravel = ravel_pytree(weights)
+    move = np.sqrt(np.mean(((pairs.x_next - pairs.x) / model.scaling.on_host()[1]) ** 2))
+    if not (move and 0 < start.size <= _MOST_WEIGHTS):
+        return model
+
+    def build(theta: jax.Array) -> M:
+        return nnx.merge(graph, unravel(theta.astype(model.dtype)), others, copy=True)
+
+    def residuals(theta: jax.Array, sample: Pair) -> jax.Array:
+        defects = jax.vmap(build(theta).midpoint_defect)(sample)
+        return jnp.concatenate([defects.ravel() / move, _RIDGE * theta])
+
+    function, jacobian = jax.jit(residuals), jax.jit(jax.jacfwd(residuals))
+    solution = least_squares(
+        function, start, jacobian, x_scale=1e3, max_nfev=_MOST_EVALUATIONS, args=(sample,)
+    )
+    return build(solution.x)
