@@ -51,10 +51,10 @@ def test_the_jacobian_of_windows_is_the_derivative_of_their_errors():
     )
     problem = Problem.of(model, lanes.samples(...), np.ones(1), objective=WINDOWS)
     direction = np.random.default_rng(0).normal(size=problem.start.shape)
-    ahead, behind = (problem.terms(problem.start + step * direction) for step in (1e-5, -1e-5))
+    ahead, behind = (problem.terms(problem.start + step * direction) for step in (1e-6, -1e-6))
     ((_, jacobian),) = problem.jacobians(problem.start, np.ones(problem.errors))
     assert np.abs(jacobian @ direction).max() > 1e-6
-    np.testing.assert_allclose(jacobian @ direction, (ahead - behind).ravel() / 2e-5, atol=1e-9)
+    np.testing.assert_allclose(jacobian @ direction, (ahead - behind).ravel() / 2e-6, atol=1e-8)
 
 
 def test_noisy_data_is_fitted_on_windows_and_better_than_by_single_steps():

@@ -39,6 +39,7 @@ def fit(
     iterations: Annotated[int | None, _of_fit("The most iterations.")] = None,
     max_seconds: Annotated[float | None, _of_fit("A budget in wall-clock time.")] = None,
     seed: Annotated[int, _of_fit("For the first weights and the held-out part.")] = 0,
+    snapshots: Annotated[Path | None, _of_fit("A folder from which a killed fit goes on.")] = None,
     plot: Annotated[
         Path | None, typer.Option(help="The picture. The default is OUTPUT.png.")
     ] = None,
@@ -76,6 +77,7 @@ def fit(
         iterations=iterations,
         max_seconds=max_seconds,
         seed=seed,
+        snapshots=snapshots,
     )
     sz.save(result.model, output, overwrite=overwrite)
     report = sz.report(result)
