@@ -96,7 +96,7 @@ def _write_node(writer: Writer, node: onnx.NodeProto, inputs: list[Any]) -> Sequ
     if not any(varying):
         return [_evaluate(node, *inputs)]
     if kind == "Shape":
-        return [_evaluate(node, inputs[0].index)]
+        return [_evaluate(node, inputs[0].places)]
     if kind in _MOVES and not any(varying[1:]):
         return [rearranged(inputs[0], lambda index: _evaluate(node, index, *inputs[1:]))]
     if kind == "Gather" and varying[0] and inputs[1].shape == () and not options.get("axis"):
@@ -113,7 +113,7 @@ def _write_node(writer: Writer, node: onnx.NodeProto, inputs: list[Any]) -> Sequ
     elif kind in _LOGIC:
         dtype, formula = np.dtype(bool), _LOGIC[kind]
     elif kind in _ARITHMETIC:
-        dtype, formula = inputs[kind == "Where"].dtype, _ARITHMETIC[kind]
+        dtype, formula = inputs[-1 if kind == "Where" else 0].dtype, _ARITHMETIC[kind]
     else:
         raise SympzooError(f"The model uses ONNX's {kind} in a way that cannot be written in C.")
     result = writer.allocate(np.broadcast_shapes(*(each.shape for each in inputs)), dtype)
@@ -131,16 +131,16 @@ def _evaluate(node: onnx.NodeProto, *inputs: np.ndarray) -> np.ndarray:
 
 def _row(stack: View, number: str) -> View:
     """The row of an evenly spaced stack, whose number is known only when the code runs."""
-    stride = stack.index[-1].flat[0] - stack.index[-2].flat[0]
-    return View(f"({stack.name} + {stride} * {number})", np.asarray(stack.index[0]), stack.dtype)
+    stride = stack.places[-1].flat[0] - stack.places[-2].flat[0]
+    return View(f"({stack.name} + {stride} * {number})", np.asarray(stack.places[0]), stack.dtype)
 
 
 def _concatenate(writer: Writer, parts: list[Value], axis: int) -> View:
     shape = np.concatenate([np.empty(each.shape) for each in parts], axis).shape
     whole = writer.allocate(shape, parts[0].dtype)
     ends = np.cumsum([each.shape[axis] for each in parts])[:-1]
-    for index, part in zip(np.split(whole.index, ends, axis), parts, strict=True):
-        writer.assign(whole._replace(index=index), "{}", part)
+    for index, part in zip(np.split(whole.places, ends, axis), parts, strict=True):
+        writer.assign(whole._replace(places=index), "{}", part)
     return whole
 
 
@@ -171,10 +171,12 @@ def _reduce(writer: Writer, kind: str, options: Any, value: View, axes: Any = No
     rank = len(value.shape)
     axes = [int(a) % rank for a in (options.get("axes", range(rank)) if axes is None else axes)]
     shape = [size for axis, size in enumerate(value.shape) if axis not in axes]
-    rows = np.moveaxis(value.index, axes, range(len(axes))).reshape(-1, *shape)
+    rows = np.moveaxis(value.places, axes, range(len(axes))).reshape(-1, *shape)
     first, rest = (_typed(formula, value.dtype) for formula in _REDUCTIONS[kind])
-    total = writer.assign(writer.allocate(shape, value.dtype), first, value._replace(index=rows[0]))
-    writer.assign(total, rest, total, value._replace(index=rows[1:]))
+    total = writer.assign(
+        writer.allocate(shape, value.dtype), first, value._replace(places=rows[0])
+    )
+    writer.assign(total, rest, total, value._replace(places=rows[1:]))
     kept = tuple(axes) if options.get("keepdims", 1) else ()
     return rearranged(total, lambda index: np.expand_dims(index, kept))
 

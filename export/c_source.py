@@ -38,7 +38,7 @@ def write_c(step: Step, graph: onnx.ModelProto, path: Path) -> None:
         "writer": writer,
         "prefix": identifier(path),
         "real": C_TYPES[dtype],
-        "sizes": {view.name: view.index.size for view in (*inputs, *outputs)},
+        "sizes": {view.name: view.places.size for view in (*inputs, *outputs)},
     }
     for suffix in (".c", ".h"):
         render(f"step{suffix}", path.with_suffix(suffix), context)
@@ -57,7 +57,7 @@ def render(template: str, path: Path, context: dict[str, Any]) -> None:
 def compile_c(sources: list[Path], output: Path, *flags: str) -> None:
     """Build with the compiler that $CC names, or else `cc`."""
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    command = [*compiler, "-std=c99", "-O2", *flags, *(each.absolute() for each in sources)]
+    command = [*compiler, "-std=c99", "-O2", *flags, *(str(each.absolute()) for each in sources)]
     try:
         subprocess.run([*command, "-o", output, "-lm"], check=True, capture_output=True, text=True)
     except FileNotFoundError:

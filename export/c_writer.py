@@ -14,10 +14,10 @@ MAX_SPELLED_OUT_PRODUCTS = 256
 
 
 class View(NamedTuple):
-    """Elements of a C array. Slicing or reshaping `index` does the same to the value, for free."""
+    """Elements of a C array. Slicing or reshaping `places` does the same to the value, for free."""
 
     name: str
-    index: np.ndarray
+    places: np.ndarray
     dtype: np.dtype
 
     @classmethod
@@ -26,7 +26,7 @@ class View(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.index.shape
+        return self.places.shape
 
 
 Value = View | np.ndarray
@@ -35,7 +35,7 @@ Value = View | np.ndarray
 def rearranged(value: Value, move: Callable[[np.ndarray], Any]) -> Any:
     """The value after a function that only moves elements."""
     if isinstance(value, View):
-        return value._replace(index=np.asarray(move(value.index)))
+        return value._replace(places=np.asarray(move(value.places)))
     return np.asarray(move(value))
 
 
@@ -135,10 +135,10 @@ class Writer:
                 return f"({literal(value.flat[0])})"
             name = self.tables.setdefault((value.dtype, value.tobytes()), f"c{len(self.tables)}")
             value = View.whole(name, value.shape, value.dtype)
-        index = np.broadcast_to(value.index, shape)
+        index = np.broadcast_to(value.places, shape)
         steps = {axis: np.diff(index, axis=axis) for axis, n in enumerate(shape) if n > 1}
         if any(np.ptp(each) for each in steps.values()):
-            return f"{value.name}[{self._in_loops(value.index.astype(np.int32), shape)}]"
+            return f"{value.name}[{self._in_loops(value.places.astype(np.int32), shape)}]"
         terms = [f"{each.flat[0]} * i{axis}" for axis, each in steps.items() if each.flat[0]]
         return f"{value.name}[{' + '.join([str(index.flat[0]), *terms]).removeprefix('0 + ')}]"
 
@@ -147,7 +147,7 @@ def elements(value: Value, shape: tuple[int, ...] = ()) -> list[str]:
     """The C expression of each element, after broadcasting."""
     shape = np.broadcast_shapes(value.shape, shape)
     if isinstance(value, View):
-        return [f"{value.name}[{i}]" for i in np.broadcast_to(value.index, shape).flat]
+        return [f"{value.name}[{i}]" for i in np.broadcast_to(value.places, shape).flat]
     numbers = map(literal, np.broadcast_to(value, shape).flat)
     return [f"({number})" if number.startswith("-") else number for number in numbers]
 

@@ -30,7 +30,7 @@ _C_METADATA = re.compile(r"^/\* sympzoo (\w+) (.*) \*/$", re.MULTILINE)
 
 def onnx_metadata(path: Path) -> Any:
     properties = onnx.load(path, load_external_data=False).metadata_props
-    return {each.key: json.loads(each.value) for each in properties if each.key == "options"}
+    return {p.key: json.loads(p.value) for p in properties if p.key in ("options", "shapes")}
 
 
 def onnx_session(model: bytes, *, optimised: bool = True) -> ort.InferenceSession:

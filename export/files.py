@@ -53,7 +53,12 @@ def to_file(
     """
     path = Path(path)
     targets = require_destination(path, overwrite=overwrite, reference=reference)
-    choices = {"dt": dt, "steps": steps, "whole_path": whole_path, "inverse": inverse}
+    choices: dict[str, Any] = {
+        "dt": dt,
+        "steps": steps,
+        "whole_path": whole_path,
+        "inverse": inverse,
+    }
     choices |= {"energy": energy, "guard": guard, "dtype": dtype or model.dtype}
     step = Step(model, Options.parse(choices))
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as renames:

@@ -105,6 +105,10 @@ class Step:
         inside = guard.inside(self.card, start, dt if "dt" in self.inputs else None, drive)
         return jnp.where(inside, result, jnp.nan)
 
+    @property
+    def shapes(self) -> dict[str, list[int]]:
+        return {name: list(shape) for name, shape in (self.inputs | self.outputs).items()}
+
     def metadata(self) -> dict[str, Any]:
         """What a host or a later check needs to know, as plain data."""
         card = self.card
@@ -118,6 +122,7 @@ class Step:
                 "limits": card.limits,
                 "symplectic": self.model.symplectic,
                 "options": self.options,
+                "shapes": self.shapes,
                 "weights_hash": weights_hash(self.model),
                 "versions": {name: version(name) for name in ("sympzoo", "jax", "jax2onnx")},
             }

@@ -46,10 +46,14 @@ def check_parity(model: Model, path: str | os.PathLike[str]) -> ParityReport:
     if not path.is_file():
         raise SympzooError(f"There is no file {path}.")
     try:
-        options = Options.parse(file_format.metadata(path)["options"])
+        metadata = file_format.metadata(path)
+        options, shapes = Options.parse(metadata["options"]), metadata["shapes"]
     except Exception as error:  # Each format's reader has its own kinds.
         raise SympzooError(f"{path} is damaged, or not an export of sympzoo: {error}") from None
-    return compare(probes_for(Step(model, options), path), path)
+    step = Step(model, options)
+    if shapes != step.shapes:  # Native code would run past the ends of its arrays.
+        raise SympzooError(f"{path} has the arrays {shapes}, but the model has {step.shapes}.")
+    return compare(probes_for(step, path), path)
 
 
 def probes_for(step: Step, path: Path) -> Probes:

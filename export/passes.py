@@ -51,7 +51,7 @@ def _constant(graph: ir.Graph, array: Any) -> ir.Value:
     return value
 
 
-def _replace(old: ir.Node, op_type: str, inputs: Sequence[Any], **attributes: Any) -> None:
+def _replace(old: Any, op_type: str, inputs: Sequence[Any], **attributes: Any) -> None:
     new = ir.node(op_type, inputs, attributes)
     ir.convenience.replace_nodes_and_values(old.graph, old, [old], [new], old.outputs, new.outputs)
 
@@ -81,7 +81,7 @@ def _read_constants_from_outside(loop: Any) -> None:
 
 
 def _leave_to_broadcasting(expand: Any) -> None:
-    """jax2onnx stretches the first axis of an operand, keeping a slice of its shape for the rest."""
+    """jax2onnx stretches an operand's first axis, and takes the others from its shape."""
     concat = expand.inputs[1].producer()
     rest = concat.inputs[-1].producer() if concat and concat.op_type == "Concat" else None
     users = {user.op_type for user in expand.outputs[0].consumers()}
@@ -157,8 +157,8 @@ def _look_up_batch_once(model: ir.Model) -> None:
         elif node.op_type == "Slice":
             to_the_end = [np.iinfo(np.int64).max if size == -1 else size for size in sizes]
             node.replace_input_with(place, _constant(graph, to_the_end))
-        elif sizes[-1] == -1:
-            shape = at_start("Concat", _constant(graph, np.int64(sizes[:-1])), batch, axis=0)
+        elif sizes[-1] == -1 and sizes[:-1]:
+            shape = at_start("Concat", _constant(graph, sizes[:-1]), batch, axis=0)
             node.replace_input_with(place, shape)
             if (value := node.inputs[0]) and value.is_initializer():
                 _replace(node, "Identity", [at_start("Expand", value, shape)])

@@ -115,7 +115,7 @@ class Probes:
         """The inputs of the next call."""
         if "t" not in inputs:
             return inputs | {"x": x}
-        elapsed = self.step.options.steps * inputs.get("dt", self.step.options.dt)
+        elapsed = self.step.options.steps * np.asarray(inputs.get("dt", self.step.options.dt))
         return inputs | {"x": x, "t": self._rounded(inputs["t"] + elapsed)}
 
     def orbits(self, calls: int) -> np.ndarray:

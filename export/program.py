@@ -113,6 +113,8 @@ class _Builder:
             name == "convert_element_type" and inputs[0].dtype == params["new_dtype"]
         ):
             return inputs
+        if name == "select_n" and (choice := _uniform(inputs[0])) is not None:
+            return [inputs[1 + choice]]
         if name in REWRITES:
             return self.call(lambda *values: REWRITES[name](*values, **params), *inputs)
         if name == "cond":
@@ -160,6 +162,12 @@ class _Builder:
 
 def _variables(atoms: Sequence[Any], depth: int) -> list[Var]:
     return [Var(atom.aval.shape, np.dtype(atom.aval.dtype), depth) for atom in atoms]
+
+
+def _uniform(operand: Operand) -> int | None:
+    """The one number that a constant holds throughout, if it does."""
+    values = () if isinstance(operand, Var) else np.unique(operand)
+    return int(values[0]) if len(values) == 1 else None
 
 
 def _identity(operand: Operand) -> Any:

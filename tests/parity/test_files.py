@@ -89,6 +89,12 @@ def test_a_foreign_file_is_refused(model, tmp_path, suffix):
         sz.export.check_parity(model, tmp_path / f"step{suffix}")
 
 
+def test_a_file_of_another_size_is_not_run(model, tmp_path):
+    sz.export.to_c(model, tmp_path / "step.c")
+    with pytest.raises(sz.SympzooError, match="has the arrays"):
+        sz.export.check_parity(random_model("p_sympnet", dim=4), tmp_path / "step.c")
+
+
 def test_names_stay_text(model, tmp_path):
     model, stem = model.with_card(state_names=NAMES, system="*/ x"), tmp_path / '2 "é" <m>'
     for suffix in (".onnx", ".c", ".fmu"):

@@ -63,7 +63,8 @@ def nodes(model):
 
 
 def test_a_linear_model_is_one_node():
-    assert nodes(random_model("p_sympnet", degree=2, layers=12)) == 1
+    model = random_model("p_sympnet", degree=2, layers=12)
+    assert nodes(model.with_limits(sz.Limits(dt=(0.1, 0.1)))) == 1
 
 
 @pytest.mark.parametrize(("name", "options"), [("p_sympnet", {"degree": 3}), ("g_sympnet", {})])
