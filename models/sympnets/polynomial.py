@@ -135,6 +135,9 @@ class PSympNet(SympNet):
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         slopes = np.zeros((self.config.layers, self.config.degree))
         directions[:count], slopes[:count, 1] = factors
+        # An entry this small moves a state by less than its last digit. Always losing that move
+        # would make the energy drift.
+        directions[np.abs(directions) < 5e-15] = 0.0
         if self.rest is None:
             used = slice(max(count, self.dim))
             layers = transvections.Transvections(directions[used], slopes[used, 1])

@@ -41,9 +41,9 @@ class SplittingSympNet(SympNet):
         n = config.dim // 2
         # The first axis holds T, then V.
         self.quadratics = draw.normal(2, n, n, scale=0.01)
-        self.kernels = draw.normal(2, config.width, n, scale=0.4 / n**0.5, decay=3.0)
+        self.kernels = draw.normal(2, config.width, n, scale=0.7 / n**0.5, decay=0.01)
         self.biases = draw.normal(2, config.width, scale=0.5)
-        self.amplitudes = draw.normal(2, config.width, scale=0.01, decay=0.03)
+        self.amplitudes = draw.normal(2, config.width, scale=0.01, decay=0.01)
 
     def stacks(self) -> tuple[LinearShear, Units]:
         drifts, kicks = drifts_and_kicks(self.config.order, self.config.substeps)

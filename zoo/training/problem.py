@@ -22,8 +22,13 @@ from sympzoo.models.model import Model
 
 _CHUNK_NUMBERS = 2**20
 
-# Compiling is most of a small fit. These options halve it on a CPU, and the code runs as fast.
-_QUICK_COMPILE = {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
+_COMPILER_OPTIONS = {
+    # Compiling is most of a small fit. These two halve it on a CPU, and the code runs as fast.
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_parallel_codegen_split_count": 1,
+    # jaxlib 0.10's fused YNNPACK sums can give garbage in a batched Jacobian.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT",
+}
 
 Weights = tuple[jax.Array, ...]
 Terms = tuple[jax.Array, jax.Array]
@@ -225,10 +230,10 @@ def batch_terms(
     return jnp.concatenate(terms, axis=1)
 
 
-_terms = jax.jit(batch_terms, static_argnums=(0, 1), compiler_options=_QUICK_COMPILE)
+_terms = jax.jit(batch_terms, static_argnums=(0, 1), compiler_options=_COMPILER_OPTIONS)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=_QUICK_COMPILE)
+@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=_COMPILER_OPTIONS)
 def _jacobian(
     objective: Objective,
     layout: Layout,
