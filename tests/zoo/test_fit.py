@@ -60,6 +60,13 @@ def test_a_fit_takes_the_names_steps_and_limits_of_its_data(small, swings):
     assert uneven.card.limits.dt == pytest.approx((0.05, 0.1), abs=0.002)
 
 
+def test_the_penalty_does_not_hold_a_model_on_a_plateau():
+    # Separable layers fit this non-separable energy beyond 6e-5 only by growing large.
+    data = sz.system("double_pendulum").sample(400, 0.1, seed=100)
+    result = sz.fit(sz.create("g_sympnet", 4, layers=24, width=4), data, iterations=250)
+    assert result.validation_mse < 1e-6
+
+
 def test_chunks_do_not_change_the_steps(small, swings, monkeypatch):
     whole = named_arrays(sz.fit(small, swings, iterations=5).model)
     monkeypatch.setattr(problem, "_CHUNK_NUMBERS", 1000)

@@ -105,24 +105,24 @@ _PERIODIC = [
     ),
 ]
 
-# For each system: pairs, then the layers of R, of GR, of G, of H, and of LA.
+# For each system: pairs, then the layers of R, of GR, of G and H, and of LA, then G's iterations.
 _SIZES = {
-    "skew_oscillator": (200, 6, 4, 8, 8, 6),
-    "pendulum": (300, 8, 4, 8, 8, 12),
-    "double_mass_spring": (300, 12, 4, 8, 8, 8),
-    "henon_heiles": (500, 16, 6, 8, 8, 16),
-    "fpu": (800, 32, 8, 8, 8, 20),
-    "double_pendulum": (800, 32, 12, 24, 16, 32),
+    "skew_oscillator": (200, 6, 4, 8, 6, 150),
+    "pendulum": (300, 8, 4, 8, 12, 150),
+    "double_mass_spring": (300, 12, 4, 8, 8, 150),
+    "henon_heiles": (500, 16, 6, 8, 16, 150),
+    "fpu": (800, 32, 8, 8, 20, 150),
+    "double_pendulum": (800, 32, 12, 16, 32, 400),
 }
 
 _OTHERS = [
     recipe
-    for system, (pairs, ridges, generalized, gradient, henon, blocks) in _SIZES.items()
+    for system, (pairs, ridges, generalized, alternating, blocks, patience) in _SIZES.items()
     for recipe in (
         _one_step("r_sympnet", system, pairs=pairs, layers=ridges),
         _one_step("gr_sympnet", system, pairs=pairs, layers=generalized),
-        _one_step("g_sympnet", system, pairs=pairs, layers=gradient),
-        _one_step("h_sympnet", system, pairs=pairs, layers=henon),
+        _one_step("g_sympnet", system, pairs=pairs, layers=alternating, iterations=patience),
+        _one_step("h_sympnet", system, pairs=pairs, layers=alternating),
         _one_step("la_sympnet", system, pairs=pairs, layers=blocks),
     )
 ] + [

@@ -102,11 +102,20 @@ class Search:
             training, iterations = training.starting_from(self.model), last
             self.forget_score()
         self._run(training, validation, iterations)
+        if self.stop == "stalled" and not tolerance and self._underfitted():
+            # The penalty can hold a model on a plateau that only large weights would leave.
+            self._run(training.starting_from(self.model), validation, iterations, easing=0.01)
+
+    def _underfitted(self) -> bool:
+        last = self.history[-1]
+        return self.penalty > 0 and last.validation_mse < 3 * last.training_mse
 
     def _second_order(self, problem: Problem) -> bool:
         return self.optimizer is None and problem.start.size <= MAX_SECOND_ORDER_WEIGHTS
 
-    def _run(self, training: Problem, validation: Problem, most: int | None) -> None:
+    def _run(
+        self, training: Problem, validation: Problem, most: int | None, easing: float = 1.0
+    ) -> None:
         budget = _affordable(training) if self.iterations is None else self.iterations - self._spent
         if most is not None:
             budget = most if self.iterations is None else min(most, budget)
@@ -115,7 +124,7 @@ class Search:
         # BLAS threads only spin on small matrices, and would make sums depend on the machine.
         with threadpool_limits(1 if training.start.size < 1000 else None, user_api="blas"):
             try:
-                for theta, score in self._iterates(training, budget):
+                for theta, score in self._iterates(training, budget, easing * self.penalty):
                     held_out = validation.score(validation.terms(theta))
                     self._record(training, theta, score, held_out)
                     bests.append(min([held_out.relative, *bests[-1:]]))
@@ -133,15 +142,17 @@ class Search:
     def _spent(self) -> int:
         return max(0, len(self.history) - 1)
 
-    def _iterates(self, problem: Problem, budget: int) -> Iterator[tuple[np.ndarray, Score]]:
+    def _iterates(
+        self, problem: Problem, budget: int, penalty: float
+    ) -> Iterator[tuple[np.ndarray, Score]]:
         yield problem.start, problem.score(problem.terms(problem.start))
         if self._second_order(problem):
-            yield from levenberg_marquardt(problem, self.penalty)
+            yield from levenberg_marquardt(problem, penalty)
         else:
             from sympzoo.training.gradient_descent import gradient_descent, optimizer_for
 
             optimizer = self.optimizer or optimizer_for(problem, budget)
-            yield from gradient_descent(problem, optimizer, self.penalty, self.seed)
+            yield from gradient_descent(problem, optimizer, penalty, self.seed)
 
     def _record(self, problem: Problem, theta: np.ndarray, score: Score, held_out: Score) -> None:
         if held_out.relative < self.score.relative:
