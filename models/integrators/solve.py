@@ -16,7 +16,7 @@ class _Progress(NamedTuple):
     change: jax.Array
     previous_change: jax.Array
     converged: jax.Array
-    count: jax.Array
+    iterations: jax.Array
 
 
 def fixed_point(update: Update, guess: jax.Array) -> jax.Array:
@@ -42,7 +42,7 @@ def _iterate(update: Update, guess: jax.Array) -> jax.Array:
     eps = float(jnp.finfo(guess.dtype).eps)
 
     def unfinished(now: _Progress) -> jax.Array:
-        return ~now.converged & (now.count < MAX_ITERATIONS)
+        return ~now.converged & (now.iterations < MAX_ITERATIONS)
 
     def improve(now: _Progress) -> _Progress:
         value = update(now.value)
@@ -51,7 +51,7 @@ def _iterate(update: Update, guess: jax.Array) -> jax.Array:
         # smaller than two iterations ago has reached that floor.
         stalled = (change >= now.previous_change) & (change <= eps**0.75 * (1 + size))
         converged = (change <= 2 * eps * size) | stalled
-        return _Progress(value, change, now.change, converged, now.count + 1)
+        return _Progress(value, change, now.change, converged, now.iterations + 1)
 
     unknown = jnp.full((), jnp.inf, guess.dtype)
     first = _Progress(guess, unknown, unknown, jnp.zeros((), bool), jnp.zeros((), jnp.int32))

@@ -80,7 +80,7 @@ def splitting(field: StageField, z: State, h: Scalar, *, flow: Step) -> State:
     parts = moves_q[:, None] == (np.arange(len(z)) < len(z) // 2)
     spans = lengths * moves_q
 
-    def move(z: State, row: tuple[jax.Array, ...]) -> tuple[State, None]:
+    def move(z: State, row: Any) -> tuple[State, None]:
         part, length, start, span = row
         return flow(lambda z, share: part * field(z, start + share * span), z, length * h), None
 

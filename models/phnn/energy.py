@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -82,7 +83,7 @@ class Energy(nnx.Module):
 
     def __call__(self, y: State) -> Scalar:
         groups = zip(self.parts, self.groups, strict=True)
-        total = sum(part(y[low:high]) for part, (low, high) in groups)
+        total: Any = sum(part(y[low:high]) for part, (low, high) in groups)
         return total + self.tilt[...] @ (pick(self.tilted, y) @ y) if self.tilted else total
 
     def set_quadratic(self, hessian: np.ndarray, tilt: np.ndarray) -> None:
@@ -108,7 +109,7 @@ class _Part(nnx.Module):
 
     def __call__(self, y: jax.Array) -> Scalar:
         x = features(y, self.angles)
-        total = sum(term(x) for term in self.terms)
+        total: Any = sum(term(x) for term in self.terms)
         return total + self.waves[...] @ (pick(self.waved, x) @ x) if self.waved else total
 
     def set_quadratic(self, hessian: np.ndarray, tilt: np.ndarray) -> None:

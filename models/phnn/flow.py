@@ -165,7 +165,7 @@ class FlowModel(Model):
     def _with_options(self, **options: Any) -> Self:
         """A copy with other options. Its card loses the figures, which described the original."""
         copy = self.with_card(errors={}, recipe={}, weights_hash=None)
-        copy.config = self.Options.parse(msgspec.to_builtins(self.config) | options)
+        copy.config = self.config.parse(msgspec.to_builtins(self.config) | options)
         return copy
 
 

@@ -31,8 +31,8 @@ class Entries(nnx.Module):
         )
 
     def __call__(self, y: jax.Array) -> jax.Array:
-        varies = isinstance(self.values, Network)
-        values = self.values(features(y, self.angles)) if varies else self.values[...]
+        source = self.values
+        values = source(features(y, self.angles)) if isinstance(source, Network) else source[...]
         # The entries that are not free read a zero that is put in front.
         place = np.zeros(self.shape, np.int32)
         place.flat[list(self.free)] = 1 + np.arange(len(self.free))

@@ -33,7 +33,7 @@ def features(y: State, angles: tuple[int, ...]) -> jax.Array:
 def positive_root(matrix: np.ndarray, least: float) -> np.ndarray:
     """The triangular B with BBᵀ = matrix, once its eigenvalues are raised to `least`."""
     values, vectors = np.linalg.eigh(matrix)
-    return np.linalg.qr((vectors * np.sqrt(np.maximum(values, least))).T, mode="r").T
+    return np.linalg.qr((vectors * np.sqrt(np.maximum(values, least))).T).R.T
 
 
 def corner(s: jax.Array, log_sharpness: jax.Array) -> jax.Array:

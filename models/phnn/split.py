@@ -43,7 +43,7 @@ def centre_force(model: Terms, pairs: Pair) -> None:
     # Only tilts that push on forced states alone can be made up for by the force.
     allowed = null_space(np.delete(push, forced, axis=0))
     tilt = allowed @ np.linalg.lstsq(push[forced] @ allowed, force.mean(0)[forced], rcond=1e-6)[0]
-    through_handover = 0.0
+    through_handover = np.zeros_like(push[forced])
     if model.handover is not None:
         through_handover = np.asarray(model.handover.get_value())[:, tilted]
     constant = model.learned_force.constant

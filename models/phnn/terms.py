@@ -36,7 +36,7 @@ class Terms(FlowModel):
             from F to R without changing the field.
     """
 
-    config: PHConfig  # type: ignore[assignment]
+    config: PHConfig
 
     def __init__(self, config: PHConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
@@ -143,7 +143,7 @@ class Terms(FlowModel):
             return self.learned_ports[...] @ (own / self.input_scale[...])
         return np.asarray(self.config.input_matrix, self.dtype) @ own / self.speed_unit
 
-    def users_matrix(self, name: str, x: jax.Array) -> Any:
+    def users_matrix(self, name: str, x: jax.Array | np.ndarray) -> Any:
         """An S, R or M that is not learned, in the user's units."""
         form = getattr(self.config, name)
         if form == GIVEN:

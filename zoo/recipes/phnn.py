@@ -29,10 +29,10 @@ class DampedRecipe(Recipe, frozen=True, kw_only=True):
         path = simulate(quick, starts, steps=12, u=_no_input(model), extrapolate=True)
         states, drive = np.concatenate(path), self.sample(10, LIMITS_SEED).pairs().drive
         around = model.limits_around(Pair(states, states, np.array([card.dt]), drive))
-        limits = msgspec.structs.replace(
-            card.limits or Limits(), states=around.states, ellipsoids=around.ellipsoids
-        )
-        return model.with_limits(limits)
+        # Randomly drawn times stop just short of the span's ends, and runs start at its very first.
+        time = around.time and self.truth.time_span
+        wider = {"states": around.states, "ellipsoids": around.ellipsoids, "time": time}
+        return model.with_limits(msgspec.structs.replace(card.limits or Limits(), **wider))
 
     def measure(self, model: Model, data_folder: Path | None) -> dict[str, float]:
         measured = super().measure(model, data_folder)
