@@ -4,6 +4,7 @@ Training through an implicit step from zero weights can stray among ill-posed eq
 solve fails. From this guess it starts next to the data's own equation.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import jax
@@ -25,15 +26,16 @@ _MOST_POINTS, _MOST_WEIGHTS, _MOST_EVALUATIONS = 10_000, 1000, 30
 _RIDGE = 1e-4
 
 
-def midpoint_guess(model: M, pairs: Pair, seed: int) -> M:
-    """A copy with all but its hidden units fitted to a sample of the pairs."""
+def midpoint_guesses(starts: Sequence[M], pairs: Pair, seed: int) -> Iterator[M]:
+    """From each start, a copy with all but its hidden units fitted to a sample of the pairs."""
+    model = starts[0]
     chosen = np.random.default_rng(seed).permutation(len(pairs.x))[: _MOST_POINTS // model.dim]
     sample = jax.tree.map(lambda column: column[chosen].astype(model.dtype), pairs)
     graph, weights, others = nnx.split(model, _GUESSED, ...)
-    start, unravel = ravel_pytree(weights)
+    flat, unravel = ravel_pytree(weights)
     move = np.sqrt(np.mean(((pairs.x_next - pairs.x) / model.scaling.on_host()[1]) ** 2))
-    if not (move and 0 < start.size <= _MOST_WEIGHTS):
-        return model
+    if not (move and 0 < flat.size <= _MOST_WEIGHTS):
+        return
 
     def build(theta: jax.Array) -> M:
         return nnx.merge(graph, unravel(theta.astype(model.dtype)), others, copy=True)
@@ -43,7 +45,7 @@ def midpoint_guess(model: M, pairs: Pair, seed: int) -> M:
         return jnp.concatenate([defects.ravel() / move, _RIDGE * theta])
 
     function, jacobian = jax.jit(residuals), jax.jit(jax.jacfwd(residuals))
-    solution = least_squares(
-        function, start, jacobian, x_scale=1e3, max_nfev=_MOST_EVALUATIONS, args=(sample,)
-    )
-    return build(solution.x)
+    options = {"x_scale": 1e3, "max_nfev": _MOST_EVALUATIONS, "args": (sample,)}
+    for start in starts:
+        theta = ravel_pytree(nnx.state(start, _GUESSED))[0]
+        yield build(least_squares(function, theta, jacobian, **options).x)

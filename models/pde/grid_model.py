@@ -19,7 +19,7 @@ from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.pde import operators, stencils
 from sympzoo.models.pde.config import GridConfig
 from sympzoo.models.pde.density import Window
-from sympzoo.models.pde.first_guess import midpoint_guess
+from sympzoo.models.pde.first_guess import midpoint_guesses
 from sympzoo.models.pde.force import Force
 from sympzoo.models.pde.stiff import STAGES, stiff_step
 from sympzoo.models.phnn.flow import FlowModel
@@ -108,7 +108,7 @@ class GridModel(FlowModel):
         return copy
 
     def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
-        yield midpoint_guess(self, pairs, seed)
+        return midpoint_guesses([self], pairs, seed)
 
     def penalty(self, pair: Pair) -> jax.Array:
         """A force of u, which could otherwise do the work of the local term."""

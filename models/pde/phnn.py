@@ -4,10 +4,12 @@ S. Eidnes and K. O. Lye, "Pseudo-Hamiltonian neural networks for learning partia
 equations".
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from sympzoo.models.errors import SympzooError
@@ -15,9 +17,10 @@ from sympzoo.models.pair import Pair
 from sympzoo.models.pde import operators, stencils
 from sympzoo.models.pde.config import PdeConfig
 from sympzoo.models.pde.density import Density
+from sympzoo.models.pde.first_guess import midpoint_guesses
 from sympzoo.models.pde.grid_model import GridModel
 from sympzoo.models.scaling import Scalar, State
-from sympzoo.models.weights import Draw, assign
+from sympzoo.models.weights import Draw, assign, named_variables
 
 _SAMPLE = 500
 
@@ -66,7 +69,8 @@ class PdePHNN(GridModel):
     def __init__(self, config: PdeConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
         self.inertia = operators.inertia(config.inertia, config.reach, draw)
-        self.conservative = self.dissipative = nnx.data(None)
+        self.conservative: Term | None = nnx.data(None)
+        self.dissipative: Term | None = nnx.data(None)
         if config.structure is not None:
             self.conservative = Term(
                 operators.structure(config.structure, config.reach, draw),
@@ -151,6 +155,15 @@ class PdePHNN(GridModel):
         """S ∇H and R ∇V."""
         terms = (self.conservative, self.dissipative)
         return [term(z) if term else jnp.zeros_like(z) for term in terms]
+
+    def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
+        """A learned R has two valleys, about the identity and about a second difference."""
+        starts = [self]
+        if self.config.damping == "learned":
+            starts.append(nnx.clone(self))
+            root = named_variables(starts[-1])["dissipative.operator.weights"]
+            assign(root, -np.eye(self.config.reach)[0])
+        return midpoint_guesses(starts, pairs, seed)
 
     def settled(self, pairs: Pair) -> Self:
         """A constant force trades against a linear term in V: `rest` or a zero mean decides."""

@@ -81,6 +81,14 @@ def test_fit_learns_the_inertia_in_any_units():
     np.testing.assert_allclose(model.stencils().inertia, [-4, 9, -4], rtol=1e-3)
 
 
+def test_a_first_guess_finds_that_cahn_hilliard_damps_by_a_second_difference():
+    pairs = sz.system("cahn_hilliard").sample(6).pairs()
+    guesses = (
+        sz.create("pde_phnn", 100, structure=None, width=0).rescaled(pairs).first_guesses(pairs, 0)
+    )
+    assert any(np.allclose(each.stencils().damping, [-1, 2, -1], atol=0.01) for each in guesses)
+
+
 def test_the_space_time_plot_shows_the_error_over_x_and_t():
     path = np.arange(6.0).reshape(2, 3)
     image = sz.plots.space_time(path, 0.5, spacing=2.0, truth=path + 1).axes[2].images[0]

@@ -1,0 +1,86 @@
+"""pde_phnn beside phlearn on KdV and BBM: CPU time and error, on the same data.
+
+phlearn runs first, on both systems at once. The data and its results stay in the work folder, so
+an interrupted run goes on from there.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import sympzoo as sz
+
+PEER = Path(__file__).parent / "peers" / "phlearn_pde.py"
+PAIRS, TEST_RUNS = 200, 5
+
+# Both sides are told which of A, S, R and F there are, and learn the stencils.
+KERNEL_SIZES = {"kdv": [1, 3, 0, 0], "bbm": [3, 3, 0, 0]}
+OPTIONS = {"kdv": {"damping": None}, "bbm": {"damping": None, "inertia": "learned"}}
+ITERATIONS = 25
+
+
+def write_data(name: str, file: Path) -> None:
+    system = sz.system(name)
+    pairs = system.sample(PAIRS, seed=0).pairs()
+    starts = system.sample_states(TEST_RUNS, seed=1, region="starts")
+    arrays = {"x": pairs.x, "x_next": pairs.x_next, "runs": system.runs(starts)}
+    np.savez(file, dt=system.dt, kernel_sizes=KERNEL_SIZES[name], **arrays)
+
+
+def run_peer(python: str, files: dict[Path, Path], seconds: float) -> None:
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}
+    commands = [[python, PEER, data, result, str(seconds)] for data, result in files.items()]
+    peers = [subprocess.Popen(command, env=environment) for command in commands]
+    if {peer.wait() for peer in peers} - {0}:
+        raise SystemExit("phlearn failed.")
+
+
+def run_ours(name: str, data: dict[str, np.ndarray]) -> dict[str, float]:
+    """A whole fit, with its compilation."""
+    pairs = sz.Dataset.from_pairs(data["x"], data["x_next"], data["dt"])
+    create, fit, runs = sz.create, sz.fit, data["runs"]
+    jax.clear_caches()
+    start = time.process_time()
+    model = fit(create("pde_phnn", pairs.dim, **OPTIONS[name]), pairs, iterations=ITERATIONS).model
+    seconds = time.process_time() - start
+    path = sz.simulate(model, runs[0], steps=len(runs) - 1, extrapolate=True)
+    return {"seconds": seconds, "mse": float(np.mean((path - runs) ** 2))}
+
+
+def report(name: str, peer: list[dict[str, float]], ours: dict[str, float]) -> None:
+    best = min(peer, key=lambda scoring: scoring["mse"])
+    for label, result in {"phlearn, end": peer[-1], "phlearn, best": best, "sympzoo": ours}.items():
+        print(f"{name:4} {label:14} {result['seconds']:7.1f} CPU s   MSE {result['mse']:.1e}")
+    time_ratio, error_ratio = (best[key] / ours[key] for key in ("seconds", "mse"))
+    print(f"{name:4} phlearn's best / sympzoo: CPU time {time_ratio:.0f}, MSE {error_ratio:.1e}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer-python", required=True, help="a Python that has phlearn")
+    parser.add_argument("--work", type=Path, required=True, help="for data and phlearn's results")
+    parser.add_argument("--peer-seconds", type=float, default=1200.0)
+    arguments = parser.parse_args()
+    jax.config.update("jax_enable_x64", True)
+    arguments.work.mkdir(parents=True, exist_ok=True)
+
+    data = {name: arguments.work / f"{name}.npz" for name in KERNEL_SIZES}
+    results = {name: arguments.work / f"{name}.{arguments.peer_seconds:g}s.json" for name in data}
+    for name, file in data.items():
+        if not file.exists():
+            write_data(name, file)
+    missing = {data[name]: result for name, result in results.items() if not result.exists()}
+    run_peer(arguments.peer_python, missing, arguments.peer_seconds)
+    for name, file in data.items():
+        ours = run_ours(name, dict(np.load(file)))
+        report(name, json.loads(results[name].read_text()), ours)
+
+
+if __name__ == "__main__":
+    main()
