@@ -122,7 +122,7 @@ class Emitter:
             result = Form.of(lax.mul(self.matrix(a), self.matrix(b)))
         else:
             result = a * b.offset if a.terms else b * a.offset
-        return ((result + rest) * (a_scale * b_scale)).reshape(*shape)
+        return ((rest + result) * (a_scale * b_scale)).reshape(*shape)
 
     def _sum(self, form: Form) -> Any:
         # Sums start from what needs no product, so that each product fuses with its sum.

@@ -99,8 +99,8 @@ def _write_node(writer: Writer, node: onnx.NodeProto, inputs: list[Any]) -> Sequ
         return [_evaluate(node, inputs[0].places)]
     if kind in _MOVES and not any(varying[1:]):
         return [rearranged(inputs[0], lambda index: _evaluate(node, index, *inputs[1:]))]
-    if kind == "Gather" and varying[0] and inputs[1].shape == () and not options.get("axis"):
-        return [writer.copy(_row(inputs[0], *elements(inputs[1])))]
+    if kind == "Gather" and inputs[1].shape == () and not options.get("axis"):
+        return [writer.copy(_row(writer.view(inputs[0]), *elements(inputs[1])))]
     if kind == "Concat":
         return [_concatenate(writer, inputs, options["axis"])]
     if kind in ("Gemm", "MatMul", "Einsum"):

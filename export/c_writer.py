@@ -92,6 +92,13 @@ class Writer:
         self.write(f"{heads}{place} = {formula.format(*inputs)};")
         return target
 
+    def view(self, value: Value) -> View:
+        """The value as an array, which for a constant is a static table."""
+        if isinstance(value, View):
+            return value
+        name = self.tables.setdefault((value.dtype, value.tobytes()), f"c{len(self.tables)}")
+        return View.whole(name, value.shape, value.dtype)
+
     def copy(self, value: Value) -> View:
         return self.assign(self.allocate(value.shape, value.dtype), "{}", value)
 
@@ -130,11 +137,9 @@ class Writer:
 
     def _in_loops(self, value: Value, shape: tuple[int, ...]) -> str:
         """The element at the loop counters i0, i1, …"""
-        if not isinstance(value, View):
-            if value.size == 1:
-                return f"({literal(value.flat[0])})"
-            name = self.tables.setdefault((value.dtype, value.tobytes()), f"c{len(self.tables)}")
-            value = View.whole(name, value.shape, value.dtype)
+        if not isinstance(value, View) and value.size == 1:
+            return f"({literal(value.flat[0])})"
+        value = self.view(value)
         index = np.broadcast_to(value.places, shape)
         steps = {axis: np.diff(index, axis=axis) for axis, n in enumerate(shape) if n > 1}
         if any(np.ptp(each) for each in steps.values()):

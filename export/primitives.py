@@ -31,6 +31,10 @@ MOVES = frozenset(
 """Primitives that only copy elements, once their indices or conditions are known."""
 
 
+SUMS = frozenset(["cumsum", "scatter-add"])
+"""Linear primitives that export best as a matrix. The second is the gradient of indexing."""
+
+
 def _power(x: Any, y: int) -> Any:
     if y < 0:
         return 1 / _power(x, -y)

@@ -4,6 +4,7 @@ Calls are inlined, scans over layers are unrolled, repeated work is shared, and 
 does not change is moved out of it. What remains depends on the function's arguments.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,10 +14,12 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from sympzoo.export.primitives import CALLS, REWRITES, evaluate
+from sympzoo.export.primitives import CALLS, REWRITES, SUMS, evaluate
 
 MAX_UNROLLED_REPEATS = 8
 """A longer scan stays a loop, unless it runs over the weights of layers."""
+
+MAX_MATRIX_SIZE = 256**2
 
 
 @dataclass(eq=False)
@@ -117,6 +120,8 @@ class _Builder:
             return [inputs[1 + choice]]
         if name in REWRITES:
             return self.call(lambda *values: REWRITES[name](*values, **params), *inputs)
+        if name in SUMS and _suits_a_matrix(inputs):
+            return self.matrix_product(eqn, inputs)
         if name == "cond":
             results = zip(*(self.inline(b, inputs[1:]) for b in params["branches"]), strict=True)
             return [self.call(jax.lax.select_n, inputs[0], *cases)[0] for cases in results]
@@ -138,6 +143,14 @@ class _Builder:
         outputs = _variables(eqn.outvars, depth)
         self.scopes[depth].append(Op(eqn.primitive, eqn.params, inputs, outputs, bodies))
         return outputs
+
+    def matrix_product(self, eqn: core.JaxprEqn, inputs: list[Operand]) -> list[Operand]:
+        """A primitive that is affine in its last input, as a product with its Jacobian."""
+        *fixed, x = inputs
+        zero = np.zeros(x.shape, x.dtype)
+        affine = functools.partial(eqn.primitive.bind, *fixed, **eqn.params)
+        matrix, offset = np.asarray(jax.jacfwd(affine)(zero)), np.asarray(affine(zero))
+        return self.call(lambda x: offset + jax.numpy.tensordot(matrix, x, x.ndim), x)
 
     def scan(self, eqn: core.JaxprEqn, inputs: list[Operand]) -> Sequence[Operand]:
         body, length, count = (eqn.params[key] for key in ("jaxpr", "length", "num_carry"))
@@ -162,6 +175,12 @@ class _Builder:
 
 def _variables(atoms: Sequence[Any], depth: int) -> list[Var]:
     return [Var(atom.aval.shape, np.dtype(atom.aval.dtype), depth) for atom in atoms]
+
+
+def _suits_a_matrix(inputs: Sequence[Operand]) -> bool:
+    *fixed, x = inputs
+    short = x.dtype.kind == "f" and x.size * inputs[0].size <= MAX_MATRIX_SIZE
+    return short and not any(isinstance(each, Var) for each in fixed)
 
 
 def _uniform(operand: Operand) -> int | None:

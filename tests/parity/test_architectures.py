@@ -38,6 +38,11 @@ def test_short_states(name, tmp_path):
     assert_parity_in_every_format(random_model(name), tmp_path, batch=1000)
 
 
+def test_a_mass_matrix_and_angles(tmp_path):
+    model = random_model("phnn", mass="network", angles=[0, 1], width=4)
+    assert_parity_in_every_format(model, tmp_path, batch=3)
+
+
 @pytest.mark.parametrize("name", [n for n in sz.list_architectures() if n.startswith("pde")])
 def test_grids(name, tmp_path):
     model = randomized(sz.create(name, dim=72), size=0.05)

@@ -35,6 +35,8 @@ def newton_roots(z):
 FUNCTIONS = {
     "moves": lambda z: jnp.roll(z, 1) * z[::-1] + z[np.arange(len(z)) * 3 % len(z)],
     "strided": jax.grad(lambda z: jnp.sum(z[1::3] ** 3) + jnp.prod(jnp.cos(z[:2]))),
+    "sums": jax.grad(lambda z: jnp.sin(z[np.array([0, 3, 3])]).sum() + (z.cumsum() ** 2).mean()),
+    "table": lambda z: lax.scan(lambda y, c: (jnp.sin(y + c), None), z, np.linspace(0, 1, 12))[0],
     "bilinear": lambda z: jnp.outer(z, z[:3]) @ jnp.tanh(z[-3:]) + (z @ z) * z,
     "functions": lambda z: jnp.tan(z) + jnp.cosh(z) * (2 + z) ** -3 + jax.nn.softplus(z),
     "choices": lambda z: lax.cond(z[0] > 0, jnp.sin, jnp.abs, jnp.clip(z, -0.2, z.max() / 2)),
