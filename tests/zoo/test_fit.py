@@ -1,6 +1,7 @@
 import numpy as np
 import optax
 import pytest
+from support import randomized
 
 import sympzoo as sz
 from sympzoo.models.weights import named_arrays, weights_hash
@@ -86,6 +87,12 @@ def test_optax_trains_too(small, swings, optimizer, monkeypatch):
     monkeypatch.setattr(search, "MAX_SECOND_ORDER_WEIGHTS", 10)
     result = sz.fit(small, swings, optimizer=optimizer, iterations=10)
     assert result.validation_mse < result.history[0].validation_mse / 100
+
+
+def test_first_weights_that_overflow_are_tamed(small, swings):
+    wild = randomized(small, size=30.0)
+    assert sz.evaluate(wild.rescaled(swings.pairs()), swings).mse == np.inf
+    assert sz.fit(wild, swings, freeze=["directions"], iterations=40).validation_mse < 1e-4
 
 
 def test_a_run_that_diverges_says_so(small, swings):

@@ -19,6 +19,7 @@ MAX_SECOND_ORDER_WEIGHTS = 3000
 _ROWS_PER_WEIGHT = 40  # Enough data to find the valley; the rest only polishes.
 _FEWEST_SAMPLES = 16
 _PATIENCE = 60
+_WILD, _MAX_HALVINGS = 1e6, 8
 
 Stop = Literal["exact", "stalled", "iterations", "time", "interrupted", "diverged"]
 
@@ -145,7 +146,14 @@ class Search:
     def _iterates(
         self, problem: Problem, budget: int, penalty: float
     ) -> Iterator[tuple[np.ndarray, Score]]:
-        yield problem.start, problem.score(problem.terms(problem.start))
+        score = problem.score(problem.terms(problem.start))
+        for _ in range(_MAX_HALVINGS):
+            if score.relative < _WILD:
+                break
+            # Over a long step, many random layers can feed one another until they overflow.
+            problem = dataclasses.replace(problem, start=problem.start / 2)
+            score = problem.score(problem.terms(problem.start))
+        yield problem.start, score
         if self._second_order(problem):
             yield from levenberg_marquardt(problem, penalty)
         else:
