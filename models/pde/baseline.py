@@ -20,7 +20,7 @@ class PdeBaseline(GridModel):
         features = 2 * config.reach + 1
         self.window = Window(tuple(range(features)), draw)
         self.hidden = Layer(features, config.width, draw, scale=0.5)
-        self.readout = draw.normal(features + config.width, scale=1e-6)
+        self.readout = draw.normal(features + config.width, scale=0.0, decay=1e-4)
         self.bias = draw.param(0.0)
 
     @property

@@ -45,7 +45,12 @@ def midpoint_guesses(starts: Sequence[M], pairs: Pair, seed: int) -> Iterator[M]
         return jnp.concatenate([defects.ravel() / move, _RIDGE * theta])
 
     function, jacobian = jax.jit(residuals), jax.jit(jax.jacfwd(residuals))
-    options = {"x_scale": 1e3, "max_nfev": _MOST_EVALUATIONS, "args": (sample,)}
+    # S and R must move gently, or they leave their valley before the densities have grown.
+    reaches = nnx.map_state(
+        lambda path, weight: np.full(weight.shape, 0.1 if "operator" in path else 1e3), weights
+    )
+    scale = ravel_pytree(reaches)[0]
+    options = {"x_scale": scale, "max_nfev": _MOST_EVALUATIONS, "args": (sample,)}
     for start in starts:
         theta = ravel_pytree(nnx.state(start, _GUESSED))[0]
         yield build(least_squares(function, theta, jacobian, **options).x)
