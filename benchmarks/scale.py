@@ -1,4 +1,4 @@
-"""CPU milliseconds of each operation for every architecture, small and at 10 and 100 times the size.
+"""CPU milliseconds of each operation and architecture, small and at 10 and 100 times the size.
 
     python benchmarks/scale.py [--commands] [--million] [ARCHITECTURE ...]
 
@@ -116,7 +116,8 @@ def main():
     parser.add_argument("--million", action="store_true", help="the largest jobs alone")
     arguments = parser.parse_args()
     if arguments.million:
-        return a_million()
+        a_million()
+        return
     with tempfile.TemporaryDirectory() as scratch:
         sz.export.to_onnx(sz.create("p_sympnet", 2, layers=1), Path(scratch, "imports.onnx"), dt=DT)
         for row, name in enumerate(arguments.architectures):

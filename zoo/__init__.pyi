@@ -5,6 +5,7 @@ from .analysis.linear import from_matrix as from_matrix
 from .analysis.modified import modified_hamiltonian as modified_hamiltonian
 from .analysis.recovery import recover_hamiltonian as recover_hamiltonian
 from .catalogue import list_models as list_models
+from .data.csv import read_csv as read_csv
 from .data.dataset import Dataset as Dataset
 from .design import design_integrator as design_integrator
 from .factory import create as create
@@ -27,7 +28,6 @@ from .systems.regions import Well as Well
 from .systems.system import System as System
 from .training.evaluation import evaluate as evaluate
 from .training.fitting import fit as fit
-from .data.csv import read_csv as read_csv
 from .training.forecasting import estimate_state as estimate_state
 from .training.forecasting import forecast as forecast
 from .training.report import report as report

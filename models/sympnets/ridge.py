@@ -1,8 +1,8 @@
 """The R-SympNet: each layer is the flow of a network of one direction."""
 
 from sympzoo.models.config import Layers, Width
-from sympzoo.models.sympnets.units import ACTIVATIONS, Units, UnitsConfig
 from sympzoo.models.sympnets.shear import SympNet
+from sympzoo.models.sympnets.units import ACTIVATIONS, Units, UnitsConfig
 from sympzoo.models.weights import Draw
 
 

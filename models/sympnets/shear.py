@@ -30,7 +30,7 @@ class Shear(Protocol):
 
 
 class ShearConfig(Config, frozen=True, kw_only=True):
-    """`symmetric` takes half a step and then its adjoint, so that a step of −dt undoes one of dt."""
+    """`symmetric` takes half a step and then its adjoint, so a step of −dt undoes one of dt."""
 
     symmetric: bool = False
 

@@ -9,7 +9,8 @@ import numpy as np
 import sympzoo as sz
 
 system = sz.system("pendulum")
-result = sz.fit(sz.create("p_sympnet", 2, layers=4), system.sample(51), iterations=5, max_seconds=900)
+model = sz.create("p_sympnet", 2, layers=4)
+result = sz.fit(model, system.sample(51), iterations=5, max_seconds=900)
 path = np.asarray(sz.simulate(result.model, system.sample_states(4) / 2, steps=10))
 """
 WORKER = f"""

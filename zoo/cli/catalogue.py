@@ -67,7 +67,8 @@ def _line(card: Card) -> str:
     rms = card.errors.get("one_step_rms")
     notes = ["recommended"] * bool(card.recipe.get("recommended")) + [catalogue.shortfall(card)]
     error = f"one-step RMS {rms:.1e}" if rms is not None else ""
-    return f"dt {catalogue.describe_steps(card):<12} {error}  {'; '.join(filter(None, notes))}".rstrip()
+    steps, remarks = catalogue.describe_steps(card), "; ".join(filter(None, notes))
+    return f"dt {steps:<12} {error}  {remarks}".rstrip()
 
 
 def _brief(names: tuple[str, ...]) -> str:

@@ -34,7 +34,7 @@ def simulate(
     states = sz.simulate(
         model, first, dt, steps=steps, t0=t0, u=inputs, every=every, extrapolate=extrapolate
     )
-    interval = every * (card.dt if dt is None else dt)
+    interval = every * ((card.dt if dt is None else dt) or 0.0)
     if plot:
         from sympzoo.cli.pictures import draw_run
 
@@ -46,9 +46,11 @@ def simulate(
         table.writerows([f"{t0 + i * interval:.15g}", *x] for i, x in enumerate(states.tolist()))
 
     if output:
-        with staged(output, overwrite=overwrite) as draft:
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                write(file)
+        with (
+            staged(output, overwrite=overwrite) as draft,
+            draft.open("w", encoding="utf-8", newline="") as file,
+        ):
+            write(file)
     elif not plot:
         write(sys.stdout)
 

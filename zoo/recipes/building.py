@@ -26,7 +26,7 @@ def find_recipes(patterns: Sequence[str] = ("*",)) -> list[Recipe]:
     modules = (f"{recipes.__name__}.{each.name}" for each in pkgutil.iter_modules(recipes.__path__))
     known = {r.name: r for m in modules for r in getattr(importlib.import_module(m), "RECIPES", ())}
     best = {recipe.system: name for name, recipe in known.items() if recipe.recommended}
-    found = {}
+    found: dict[str, Recipe] = {}
     for pattern in patterns:
         if not (names := fnmatch.filter(known, best.get(pattern, pattern))):
             raise unknown("recipe", pattern, known)

@@ -58,7 +58,11 @@ def after_many_steps(model: Model, truth: System, states: np.ndarray) -> dict[st
     except ValueError:
         return {}
     growth = np.maximum(1.0, _rms(expected) / _rms(states)) if model.linear else 1.0
-    return {f"error_after_{steps}_steps": float(np.median(_rms(path[-1] - expected) / growth))}
+    return {
+        f"error_after_{steps}_steps": float(
+            np.median(_rms(np.asarray(path[-1]) - expected) / growth)
+        )
+    }
 
 
 def long_run(model: Model, truth: System, states: np.ndarray, steps: int) -> dict[str, float]:

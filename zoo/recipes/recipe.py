@@ -40,11 +40,11 @@ class Recipe(Record, frozen=True, kw_only=True):
     architecture: str
     system: str
     tag: str | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = msgspec.field(default_factory=dict)
     region: str | None = None
     pairs: int = 1000
     dt: float | Interval = 0.1
-    fit: dict[str, Any] = {}
+    fit: dict[str, Any] = msgspec.field(default_factory=dict)
     recommended: bool = False
     target: float | None = 1e-4
     long_run_steps: int = 0

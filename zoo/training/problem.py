@@ -101,7 +101,7 @@ class Problem:
         objective: Objective = ONE_STEP,
         freeze: Sequence[str] = (),
     ) -> Self:
-        """`samples` is a pytree of numpy arrays with a leading axis. `spread` is tiled as needed."""
+        """`samples` is a pytree of numpy arrays with a leading axis. `spread` is tiled to fit."""
         arrays, structure = jax.tree.flatten(model)
         trained = _trainable(model, freeze)
         samples = jax.tree.map(lambda column: np.asarray(column, model.dtype), samples)
@@ -159,7 +159,7 @@ class Problem:
     def jacobians(
         self, theta: np.ndarray, factors: np.ndarray
     ) -> Iterator[tuple[slice, np.ndarray]]:
-        """This process's rows of the derivative of `terms` times `factors`, flattened, in blocks."""
+        """This process's rows of the Jacobian of `terms` times `factors`, flattened, in blocks."""
         for first, chunk in self._by_chunk(_jacobian, theta, np.asarray(factors, self.dtype)):
             for offset, piece in devices.local_pieces(chunk):
                 kept = piece[: max(0, len(self) - first - offset)]
@@ -191,7 +191,7 @@ class Problem:
 
 
 class Score(NamedTuple):
-    """Mean squared errors: relative to the data's spread, which decides, and in the user's units."""
+    """Mean squared errors: relative to the data's spread, which decides, and in its units."""
 
     relative: float
     mse: float
