@@ -31,14 +31,14 @@ def midpoint_guesses(starts: Sequence[M], pairs: Pair, seed: int) -> Iterator[M]
     model = starts[0]
     chosen = np.random.default_rng(seed).permutation(len(pairs.x))[: _MOST_POINTS // model.dim]
     sample = jax.tree.map(lambda column: column[chosen].astype(model.dtype), pairs)
-    graph, weights, others = nnx.split(model, _GUESSED, ...)
+    graph, weights, *others = nnx.split(model, _GUESSED, ...)
     flat, unravel = ravel_pytree(weights)
     move = np.sqrt(np.mean(((pairs.x_next - pairs.x) / model.scaling.on_host()[1]) ** 2))
     if not (move and 0 < flat.size <= _MOST_WEIGHTS):
         return
 
     def build(theta: jax.Array) -> M:
-        return nnx.merge(graph, unravel(theta.astype(model.dtype)), others, copy=True)
+        return nnx.merge(graph, unravel(theta.astype(model.dtype)), *others, copy=True)
 
     def residuals(theta: jax.Array, sample: Pair) -> jax.Array:
         defects = jax.vmap(build(theta).midpoint_defect)(sample)

@@ -30,7 +30,7 @@ def product(first: Taps, second: Taps) -> jax.Array:
     """The taps of one stencil after the other."""
     sums = np.add.outer(np.arange(len(first)), np.arange(len(second))).ravel()
     gather = (np.arange(sums[-1] + 1)[:, None] == sums).astype(first.dtype)
-    return gather @ jnp.outer(first, second).ravel()
+    return gather @ jnp.ravel(first[:, None] * second)
 
 
 def widened(taps: Taps, length: int) -> jax.Array:
