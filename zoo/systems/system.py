@@ -85,9 +85,7 @@ class System:
         options = {"rtol": 3e-14, "atol": 1e-16, "max_step": longest, "first_step": longest}
         solution = solve_ivp(rate, (0, 1), np.zeros(x.size), "DOP853", t_eval=[1], **options)
         if not solution.success:
-            raise SympzooError(
-                f"The reference flow failed, as an orbit escaped: {solution.message}"
-            )
+            raise SympzooError(f"An orbit escaped or met a singularity: {solution.message}")
         return x + solution.y.reshape(x.shape)
 
     def sample_states(self, count: int, *, seed: int = 0, region: str | None = None) -> np.ndarray:
