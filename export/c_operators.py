@@ -126,7 +126,8 @@ def _typed(formula: str, dtype: np.dtype) -> str:
 
 def _evaluate(node: onnx.NodeProto, *inputs: np.ndarray) -> np.ndarray:
     feeds = dict(zip(filter(None, node.input), inputs, strict=True))
-    return np.asarray(ReferenceEvaluator(node, opsets={"": OPSET}).run(None, feeds)[0])
+    (result,) = ReferenceEvaluator(node, opsets={"": OPSET}).run(None, feeds)
+    return np.asarray(result)
 
 
 def _row(stack: View, number: str) -> View:

@@ -185,7 +185,7 @@ def _suits_a_matrix(inputs: Sequence[Operand]) -> bool:
 
 def _uniform(operand: Operand) -> int | None:
     """The one number that a constant holds throughout, if it does."""
-    values = () if isinstance(operand, Var) else np.unique(operand)
+    values: Any = () if isinstance(operand, Var) else np.unique(operand)
     return int(values[0]) if len(values) == 1 else None
 
 
