@@ -52,7 +52,10 @@ def in_python(name, folder):
     model, system = sz.create(name, 4), sz.system("henon_heiles")
 
     def step(batch=1, dim=4):
-        sized, x = sz.create(name, dim), states(batch, dim)
+        try:
+            sized, x = sz.create(name, dim), states(batch, dim)
+        except sz.SympzooError:  # Past the limit on weights.
+            return np.nan
         return warm(lambda: sized(x, DT, t=0.0))
 
     def simulate(steps):

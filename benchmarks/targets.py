@@ -51,7 +51,7 @@ CASES = [  # system, step, pairs, architecture, options, target
     *(("henon_heiles_paper", 0.1, 200, name, {}, 1e-13) for name in ("r", "gr", "g", "h")),
     ("henon_heiles_paper", 0.1, 200, "la", {}, 1e-10),
     ("fpu", 0.01, 400, "p", {"layers": 24, "degree": 4}, 1e-17),
-    ("double_pendulum", 1.0, 2000, "p", {"layers": 56, "degree": 7}, 1e-10),
+    ("double_pendulum", 1.0, 2000, "p", {"layers": 64, "degree": 6}, 1e-10),
     *(("double_pendulum", 0.1, 200, name, {}, 1e-8) for name in "pr"),
     *((name, 0.1, 200, "p", {}, None) for name in UNSEEN),
 ]
