@@ -154,8 +154,10 @@ class Dataset:
     def followed_by(self, other: "Dataset") -> Self:
         """The runs of both, which have the same states and inputs."""
         mine, theirs = self._columns(), other._columns()
-        joined = {name: np.concatenate([mine[name], theirs[name]]) for name in mine.keys() & theirs}
-        return dataclasses.replace(self, **{"dxdt": None} | joined)
+        joined: dict[str, Any] = {"dxdt": None}  # Unless both have it.
+        for name in mine.keys() & theirs:
+            joined[name] = np.concatenate([mine[name], theirs[name]])
+        return dataclasses.replace(self, **joined)
 
     def _columns(self) -> dict[str, Any]:
         return {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}

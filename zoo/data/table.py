@@ -48,7 +48,8 @@ def read_table(source: Any, names: Sequence[str], *, others: bool) -> Table:
     place = f"{source}, line"
     top, delimiter, header = _find_header(lines, names, str(source))
     positions = _positions(header, names, others, f"{place} {top + 1}")
-    rows, numbers = [], []
+    rows: list[list[str]] = []
+    numbers = []
     for number, cells in _rows(lines, top + 1, delimiter, place):
         is_units = not rows and not any(re.match(r"[-+−.,]*\d(?!/[a-z])", cell) for cell in cells)
         if is_units or cells == header:
@@ -136,7 +137,7 @@ def _find_header(lines: list[str], names: Sequence[str], source: str) -> tuple[i
 
 def _positions(header: list[str], names: Sequence[str], others: bool, where: str) -> dict[str, int]:
     """The column of each name. An exact match beats one that differs in case or by a unit."""
-    positions = {}
+    positions: dict[str, int] = {}
     for name in names:
         matches = [i for i, cell in enumerate(header) if cell == name]
         matches = matches or [i for i, cell in enumerate(header) if _plain(cell) == _plain(name)]

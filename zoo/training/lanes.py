@@ -18,7 +18,7 @@ _refined = jax.jit(jax.vmap(refined, (None, 0)))
 
 def pieces(runs: Sequence[slice], longest: int) -> list[slice]:
     """Each run in equal pieces of at most `longest` rows."""
-    result = []
+    result: list[slice] = []
     for run in runs:
         count = math.ceil((run.stop - run.start) / longest)
         edges = np.linspace(run.start, run.stop, count + 1).round().astype(int).tolist()
@@ -68,7 +68,7 @@ class Lanes:
         )
         return cls(rows, real, jax.tree.map(lambda column: column.astype(model.dtype), lane))
 
-    def having(self, **changes: np.ndarray) -> Self:
+    def having(self, **changes: Any) -> Self:
         cast = {name: value.astype(self.lane.dt.dtype) for name, value in changes.items()}
         return dataclasses.replace(self, lane=self.lane._replace(**cast))
 
@@ -122,4 +122,4 @@ class Lanes:
                 best = np.where(better[..., None], path, best)
                 least = np.where(better, cost[lane, window], least)
                 trial = np.where(better[..., None], path + change, (best + trial) / 2)
-        return self.having(guess=best), np.isfinite(least).all(1)
+        return self.having(guess=best), least.max(1) < np.inf
