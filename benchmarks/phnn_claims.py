@@ -14,9 +14,9 @@ from sympzoo.systems.regions import Box
 INERTIA, DAMPING = np.array([1.0, 2.0, 3.0]), 0.02
 CHANGES = {
     "hnn.double_pendulum": {"gravity": 1.1},
-    "phnn_full.forced_oscillator": {"stiffness": 1.1},
-    "phnn.tanks": {"inertia": 0.022},
+    "phnn_full.tanks": {"inertia": 0.022},
 }
+NETWORKS = ["*.linear", "*.inner", "*.bias", "*.outer", "learned_force"]
 
 
 def size_of(model):
@@ -46,18 +46,20 @@ def rigid_body():
 
 
 def fine_tuning():
+    """Fifty pairs cannot hold a large model in place, so it is also tuned with parts frozen."""
     for name, change in CHANGES.items():
         (recipe,), pretrained = find_recipes([name]), sz.load(name)
         system = sz.system(recipe.system, **change)
         test = system.sample(500, recipe.dt, seed=9, region=recipe.region)
-        for seed in range(3):
+        for seed in range(2):
             data = system.sample(50, recipe.dt, seed=10 + seed, region=recipe.region)
             fresh = sz.create(recipe.architecture, seed=seed, **pretrained.card.settings)
-            tuned, afresh = (
-                sz.evaluate(sz.fit(start, data, iterations=100, seed=seed).model, test).mse
-                for start in (pretrained, fresh)
-            )
-            print(f"{name}, seed {seed}: test MSE {tuned:.1e} tuned and {afresh:.1e} afresh")
+            starts = {"afresh": (fresh, ()), "tuned": (pretrained, ())}
+            if recipe.architecture == "phnn_full":
+                starts["tuned with frozen networks"] = (pretrained, NETWORKS)
+            for label, (start, freeze) in starts.items():
+                model = sz.fit(start, data, iterations=100, freeze=freeze, seed=seed).model
+                print(f"{name}, seed {seed}, {label}: test MSE {sz.evaluate(model, test).mse:.1e}")
 
 
 if __name__ == "__main__":
