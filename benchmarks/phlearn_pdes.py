@@ -22,7 +22,7 @@ PAIRS, TEST_RUNS = 200, 5
 # Both sides are told which of A, S, R and F there are, and learn the stencils.
 KERNEL_SIZES = {"kdv": [1, 3, 0, 0], "bbm": [3, 3, 0, 0]}
 OPTIONS = {"kdv": {"damping": None}, "bbm": {"damping": None, "inertia": "learned"}}
-ITERATIONS = 25
+ITERATIONS = 3  # Few, since the time to reach the accuracy of phlearn is what is compared.
 
 
 def write_data(name: str, file: Path) -> None:
