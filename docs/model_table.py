@@ -18,11 +18,12 @@ def row(name: str) -> str:
         return f"{errors[key]:.1e}" if key in errors else ""
 
     after = (key for key in errors if key.startswith("error_after_"))
-    steps = errors.get("long_run_steps")
+    steps, failing = errors.get("long_run_steps"), errors.get("failing_within_guard")
     cells = [
         f"**`{name}`**" if card.recipe["recommended"] else f"`{name}`",
         catalogue.describe_steps(card),
-        *map(figure, ("one_step_rms", "one_step_worst", "worst_within_guard")),
+        *map(figure, ("one_step_rms", "one_step_worst")),
+        figure("worst_within_guard") + (f"; {failing:.1%} fail" if failing else ""),
         ", ".join(f"{figure(key)} ({key.split('_')[2]})" for key in after),
         "" if steps is None else f"{figure('energy_error')} ({steps:,.0f})",
         catalogue.shortfall(card),

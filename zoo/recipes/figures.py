@@ -1,11 +1,12 @@
 """The figures on a card, each measured against the true system. What cannot be is left out."""
 
+import jax
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.models import guard
-from sympzoo.models.card import Limits
-from sympzoo.models.model import Model
+from sympzoo.models.card import Card, Limits
+from sympzoo.models.model import Model, over_batch
 from sympzoo.models.pair import Drive
 from sympzoo.models.rollout import rollout
 from sympzoo.simulation import simulate
@@ -24,21 +25,38 @@ def one_step(model: Model, data: Dataset) -> dict[str, float]:
     return figures
 
 
+def states_let_through(card: Card, rng: np.random.Generator) -> np.ndarray:
+    """Uniform states of the card's box that pass its guard."""
+    box = (card.limits or Limits()).states
+    low, high = np.transpose([interval or (-np.pi, np.pi) for interval in box])
+    x = rng.uniform(low, high, (200_000, len(box)))
+    return x[np.broadcast_to(guard.inside(card, x, None, Drive()), len(x))]
+
+
 def within_guard(model: Model, truth: System, rng: np.random.Generator) -> dict[str, float]:
-    """The worst error of the default step, over all the states that the guard lets through."""
+    """The worst error of the default step, over all the states that the guard lets through.
+
+    Where the step has no finite result, which is an error in use, the share of such states too.
+    """
     card = model.card
     limits = card.limits or Limits()
     if len(limits.states) != model.dim:
         return {}
-    low, high = np.transpose([interval or (-np.pi, np.pi) for interval in limits.states])
-    x = rng.uniform(low, high, (200_000, model.dim))
-    x = x[np.broadcast_to(guard.inside(card, x, None, Drive()), len(x))][:2000]
+    x = states_let_through(card, rng)[:2000]
     if not len(x):
         return {}
     t = rng.uniform(*limits.time or (0.0, 0.0), len(x))
     u = rng.uniform(*truth.input_range, (len(x), model.input_count)) if model.input_count else None
-    data = Dataset.from_pairs(x, truth.flow(x, card.dt, t=t, u=u), card.dt, t=t, u=u)
-    return {"worst_within_guard": evaluate(model, data).worst}
+    predicted = _steps(model, *model.arguments(x, None, Drive(t, u)))
+    errors = np.abs(np.asarray(predicted) - truth.flow(x, card.dt, t=t, u=u)).max(axis=1)
+    finite = np.isfinite(errors)
+    figures = {"worst_within_guard": float(errors[finite].max())}
+    return figures if finite.all() else figures | {"failing_within_guard": 1 - float(finite.mean())}
+
+
+@jax.jit
+def _steps(model: Model, x: np.ndarray, dt: np.ndarray, drive: Drive) -> jax.Array:
+    return over_batch(model.advance, x, dt, drive)
 
 
 def after_many_steps(model: Model, truth: System, states: np.ndarray) -> dict[str, float]:

@@ -98,3 +98,27 @@ class Recipe(Record, frozen=True, kw_only=True):
         if self.long_run_steps:
             measured |= figures.long_run(model, truth, states, self.long_run_steps)
         return measured
+
+
+class MarginRecipe(Recipe, frozen=True, kw_only=True):
+    """For polynomial layers, which run wild where the convex guard reaches beyond the region.
+
+    Attributes:
+        margin_pairs: Further pairs to train on, drawn from all that the guard lets through.
+    """
+
+    margin_pairs: int
+
+    def train(self, data_folder: Path | None) -> Model:
+        model, inner = (
+            create(self.architecture, self.truth.dim, **self.options),
+            self.sample(self.pairs, TRAINING_SEED),
+        )
+        card = self.limited(fit(model, inner, iterations=0).model).card
+        wider = figures.states_let_through(card, np.random.default_rng(TRAINING_SEED))
+        x = np.concatenate([inner.pairs().x, wider[: self.margin_pairs]])
+        x = np.random.default_rng(TRAINING_SEED).permutation(x)
+        data = Dataset.from_pairs(
+            x, self.truth.flow(x, self.dt), self.dt, state_names=card.state_names
+        )
+        return self.limited(fit(model, data, **self.fit).model)

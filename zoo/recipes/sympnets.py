@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sympzoo.recipes.recipe import Recipe
+from sympzoo.recipes.recipe import MarginRecipe, Recipe
 
 _PROVEN: dict[str, Any] = {"long_run_steps": 1_000_000, "long_run_states": 100}
 
@@ -126,7 +126,15 @@ _OTHERS = [
         _one_step("la_sympnet", system, pairs=pairs, layers=blocks),
     )
 ] + [
-    _one_step("p_sympnet", "double_pendulum", pairs=3000, iterations=300, layers=32, degree=8),
+    MarginRecipe(
+        architecture="p_sympnet",
+        system="double_pendulum",
+        options={"layers": 32, "degree": 8},
+        pairs=1500,
+        margin_pairs=2000,
+        fit={"iterations": 300},
+        long_run_steps=100_000,
+    ),
     _one_step("r_sympnet", "dense_linear", pairs=200, layers=24, width=2),
     _one_step("gr_sympnet", "dense_linear", pairs=300, layers=4, width=10),
     _one_step("g_sympnet", "dense_linear", pairs=300, layers=6, width=12),
