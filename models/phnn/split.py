@@ -5,7 +5,7 @@ Each changes the terms and leaves the vector field exactly as it was.
 
 import jax
 import numpy as np
-from scipy.linalg import null_space, solve_continuous_lyapunov
+from scipy.linalg import null_space, pinv, solve_continuous_lyapunov
 
 from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.terms import Terms
@@ -42,7 +42,9 @@ def centre_force(model: Terms, pairs: Pair) -> None:
     push = (structure[0] - damping[0])[:, tilted]
     # Only tilts that push on forced states alone can be made up for by the force.
     allowed = null_space(np.delete(push, forced, axis=0))
-    tilt = allowed @ np.linalg.lstsq(push[forced] @ allowed, force.mean(0)[forced], rcond=1e-6)[0]
+    # A tilt along a conserved quantity pushes on nothing. Its rounding must not be inverted.
+    undo = pinv(push[forced] @ allowed, atol=1e-6 * np.abs(push).max())
+    tilt = allowed @ undo @ force.mean(0)[forced]
     through_handover = np.zeros_like(push[forced])
     if model.handover is not None:
         through_handover = np.asarray(model.handover.get_value())[:, tilted]

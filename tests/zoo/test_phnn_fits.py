@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from support import randomized
 
 import sympzoo as sz
 
@@ -124,3 +125,12 @@ def test_a_network_of_tanks_follows_its_equations():
 def test_a_bad_network_of_tanks_is_refused(bad):
     with pytest.raises(sz.SympzooError):
         sz.system("tanks", **bad)
+
+
+def test_centring_a_force_does_not_tilt_the_energy_along_the_conserved_volume():
+    tanks = sz.system("tanks")
+    options = {"structure": tanks.structure, "damping_on": [0, 1, 2, 3, 4], "force_on": [8]}
+    model, pairs = sz.create("phnn", 9, force="state", **options), tanks.sample(20).pairs()
+    model = randomized(model).rescaled(pairs)
+    settled = model.settled(pairs)
+    np.testing.assert_allclose(settled.energy(pairs.x), model.energy(pairs.x), atol=1e-9)
