@@ -118,7 +118,7 @@ def compare(name, data, runs, peer, most):
 
     print(name)
     report("phlearn", peer)
-    for iterations in (0, 2, 8, 32):
+    for iterations in (0, 2, 8, 12, 16, 32):
         if (quick := in_new_process(name, data, runs, iterations))["mse"] <= peer["mse"]:
             report(f"phnn, {iterations} iterations", quick)
             print(f"    {peer['seconds'] / quick['seconds']:.0f}x less time to phlearn's accuracy")

@@ -14,7 +14,7 @@ def section(name: str, thing: object, level: int = 2) -> str:
     if inspect.isroutine(thing):
         parameters = inspect.signature(thing).parameters.values()
         bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-        call = re.sub(r"<.*?>", "...", str(inspect.Signature(bare)))
+        call = re.sub(r"<function .*? at 0x\w+>", "...", str(inspect.Signature(bare)))
     summary, _, details = (inspect.getdoc(thing) or "").partition("\n\n")
     text = f"{'#' * level} `{name}{call}`\n\n{summary}\n\n"
     text += f"```text\n{details}\n```\n\n" if details else ""

@@ -56,6 +56,6 @@ def test_fine_tuning_beats_starting_afresh():
 
 
 def test_a_loaded_model_trains_in_the_users_own_loop():
-    example = runpy.run_path(ROOT / "examples" / "own_training_loop.py")
+    example = runpy.run_path(str(ROOT / "examples" / "own_training_loop.py"))
     assert example["after"] < example["before"] / 10
     assert example["model"].card.errors == {}
