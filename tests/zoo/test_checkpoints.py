@@ -48,8 +48,9 @@ def test_the_table_of_models_is_current():
 
 
 def test_fine_tuning_beats_starting_afresh():
-    changed, pretrained = sz.system("henon_heiles", coupling=1.1), sz.load("henon_heiles")
-    data, test = changed.sample(50, 0.25), changed.sample(1000, 0.25, seed=1)
+    changed = sz.system("double_pendulum", gravity=1.1)
+    pretrained = sz.load("p_sympnet.double_pendulum")
+    data, test = changed.sample(50, 0.1), changed.sample(1000, 0.1, seed=1)
     fresh = sz.create("p_sympnet", **pretrained.card.settings)
     tuned, afresh = (sz.evaluate(sz.fit(m, data).model, test).mse for m in (pretrained, fresh))
     assert tuned < afresh / 100
