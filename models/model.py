@@ -215,7 +215,9 @@ class Model(nnx.Module):
             raise SympzooError("This model depends on time: pass t.")
         for name, needed in (("u", self.input_count > 0), ("u_next", self.uses_next_input)):
             if needed != (getattr(drive, name) is not None):
-                raise SympzooError(f"This model {'needs' if needed else 'takes no'} {name}.")
+                listed = f", with a value for {', '.join(self._card.input_names)}"
+                problem = f"needs {name}{listed}" if needed else f"takes no {name}"
+                raise SympzooError(f"This model {problem}.")
         t = self._array("t", drive.t) if self.uses_time else None
         inputs = (u if u is None else self._array("u", u, self.input_count) for u in drive[1:])
         return self._array("x", x, self.dim), self._array("dt", dt), Drive(t, *inputs)

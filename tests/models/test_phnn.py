@@ -67,6 +67,15 @@ def test_with_no_force_the_discrete_gradient_step_never_raises_the_energy(seed):
 
 
 @given(seeds)
+def test_one_discrete_gradient_step_never_raises_an_energy_that_is_not_convex(seed):
+    # Its orbits may run off to infinity, so it gets one step from each of many states.
+    model = random_model("phnn_full", seed=seed, force=None, width=4)
+    x = random_states(50, 4, seed=seed)
+    after = model.with_integrator("discrete_gradient")(x, 0.05)
+    assert (model.energy(after) - model.energy(x)).max() <= 1e-14
+
+
+@given(seeds)
 def test_the_discrete_gradient_step_conserves_the_energy_of_a_conservative_model(seed):
     model = random_model("hnn", seed=seed, integrator="discrete_gradient", energy="convex", width=4)
     energy = model.energy(sz.simulate(model, 4 * random_states(4, seed=seed), 0.3, steps=30))

@@ -67,6 +67,35 @@ def test_a_save_that_fails_leaves_what_was_there(saved, monkeypatch, failing_ren
     assert [path.name for path in saved.parent.iterdir()] == ["model"]
 
 
+def test_a_kill_at_any_rename_or_removal_leaves_the_old_model_or_the_new(saved, monkeypatch):
+    old, new, moments = sz.load(saved), random_model("g_sympnet"), []
+
+    def watched(function):
+        def call(*arguments, **options):
+            moments.append(shutil.copytree(saved, saved.with_name(f"moment{len(moments)}")))
+            return function(*arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", watched(Path.replace))
+        patch.setattr(shutil, "rmtree", watched(shutil.rmtree))
+        sz.save(new, saved, overwrite=True)
+    assert {weights_hash(sz.load(each)) for each in moments} == set(map(weights_hash, (old, new)))
+
+
+def test_an_export_to_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
+    def half_copy(source, target):
+        Path(target).write_bytes(Path(source).read_bytes()[:100])
+        raise OSError("No space left on device")
+
+    (path := tmp_path / "step.onnx").write_text("old")
+    monkeypatch.setattr(shutil, "copyfile", half_copy)
+    with pytest.raises(OSError, match="No space"):
+        sz.export.to_onnx(random_model("p_sympnet", 2, layers=1), path, dt=0.1, overwrite=True)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
 def test_float64_weights_are_narrowed_only_on_request(saved):
     with jax.enable_x64(False):
         with pytest.raises(sz.SympzooError, match="jax_enable_x64"):
