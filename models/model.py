@@ -238,7 +238,7 @@ class Model(nnx.Module):
         batch_shape(x, dt, drive)
         if not is_traced(dt):
             guard.require_inside(self._card, None, dt, Drive())
-        result = _batched(self, method, x, dt, drive)
+        result = batched(self, method, x, dt, drive)
         if not is_traced(result) and not np.isfinite(result).all():
             raise failed_step()
         return result
@@ -277,5 +277,6 @@ def over_batch(function: Callable[[Any, Any, Drive], Any], x: Any, dt: Any, driv
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def _batched(model: Model, method: str, x: Any, dt: Any, drive: Drive) -> States:
+def batched(model: Model, method: str, x: Any, dt: Any, drive: Drive) -> States:
+    """`advance` or `retreat` over any leading axes, compiled, with nothing checked."""
     return over_batch(getattr(model, method), x, dt, drive)

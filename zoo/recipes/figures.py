@@ -1,12 +1,11 @@
 """The figures on a card, each measured against the true system. What cannot be is left out."""
 
-import jax
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.models import guard
 from sympzoo.models.card import Card, Limits
-from sympzoo.models.model import Model, over_batch
+from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive
 from sympzoo.models.rollout import rollout
 from sympzoo.simulation import simulate
@@ -47,16 +46,15 @@ def within_guard(model: Model, truth: System, rng: np.random.Generator) -> dict[
         return {}
     t = rng.uniform(*limits.time or (0.0, 0.0), len(x))
     u = rng.uniform(*truth.input_range, (len(x), model.input_count)) if model.input_count else None
-    predicted = _steps(model, *model.arguments(x, None, Drive(t, u)))
+    predicted = batched(model, "advance", *model.arguments(x, None, Drive(t, u)))
     errors = np.abs(np.asarray(predicted) - truth.flow(x, card.dt, t=t, u=u)).max(axis=1)
     finite = np.isfinite(errors)
     figures = {"worst_within_guard": float(errors[finite].max())}
     return figures if finite.all() else figures | {"failing_within_guard": 1 - float(finite.mean())}
 
 
-@jax.jit
-def _steps(model: Model, x: np.ndarray, dt: np.ndarray, drive: Drive) -> jax.Array:
-    return over_batch(model.advance, x, dt, drive)
+def no_input(model: Model) -> np.ndarray | None:
+    return np.zeros(model.input_count) if model.input_count else None
 
 
 def after_many_steps(model: Model, truth: System, states: np.ndarray) -> dict[str, float]:
@@ -69,7 +67,7 @@ def after_many_steps(model: Model, truth: System, states: np.ndarray) -> dict[st
     assert card.dt is not None
     span = (card.limits or Limits()).time
     steps = min(_MANY_STEPS, int(span[1] / card.dt)) if span else _MANY_STEPS
-    u = np.zeros(model.input_count) if model.input_count else None
+    u = no_input(model)
     try:
         expected = truth.flow(states, steps * card.dt)
         path = simulate(model, states, steps=steps, every=steps, u=u, extrapolate=model.linear)

@@ -9,8 +9,9 @@ import numpy as np
 from sympzoo.factory import system
 from sympzoo.models.card import Limits
 from sympzoo.models.model import Model
-from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.pair import Drive
 from sympzoo.models.rollout import rollout
+from sympzoo.recipes.figures import no_input
 from sympzoo.recipes.recipe import LIMITS_SEED, TEST_SEED, Recipe
 from sympzoo.simulation import simulate
 
@@ -26,9 +27,8 @@ class DampedRecipe(Recipe, frozen=True, kw_only=True):
         card = (model := super().limited(model)).card
         starts = self.truth.sample_states(4000, seed=LIMITS_SEED)
         quick = model.with_integrator("rk4")  # type: ignore[attr-defined]
-        path = simulate(quick, starts, steps=12, u=_no_input(model), extrapolate=True)
-        states, drive = np.concatenate(path), self.sample(10, LIMITS_SEED).pairs().drive
-        around = model.limits_around(Pair(states, states, np.array([card.dt]), drive))
+        path = simulate(quick, starts, steps=12, u=no_input(model), extrapolate=True)
+        around = self.limits_around(model, np.concatenate(path))
         # Randomly drawn times stop just short of the span's ends, and runs start at its very first.
         time = around.time and self.truth.time_span
         wider = {"states": around.states, "ellipsoids": around.ellipsoids, "time": time}
@@ -39,15 +39,11 @@ class DampedRecipe(Recipe, frozen=True, kw_only=True):
         if (model.card.limits or Limits()).time:
             return measured
         starts = self.truth.sample_states(self.long_run_states, seed=TEST_SEED)
-        x, dt, start = model.arguments(starts, None, Drive(0.0, _no_input(model)))
+        x, dt, start = model.arguments(starts, None, Drive(0.0, no_input(model)))
         if start.u is not None:
             start = start._replace(u=np.tile(start.u, (_LONG_RUN, 1)))
         run = rollout(model, x, dt, start, steps=_LONG_RUN, every=_LONG_RUN, guarded=True)
         return measured | {"long_run_steps": float(np.min(run.taken))}
-
-
-def _no_input(model: Model) -> np.ndarray | None:
-    return np.zeros(model.input_count) if model.input_count else None
 
 
 def _hnn(name: str, target: float, *, recommended: bool = False, **options: Any) -> Recipe:

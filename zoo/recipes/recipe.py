@@ -9,9 +9,8 @@ import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create, system
-from sympzoo.models.card import Interval, Record
+from sympzoo.models.card import Interval, Limits, Record
 from sympzoo.models.model import Model
-from sympzoo.models.pair import Pair
 from sympzoo.recipes import figures
 from sympzoo.systems.system import System
 from sympzoo.training.fitting import fit
@@ -77,12 +76,16 @@ class Recipe(Record, frozen=True, kw_only=True):
         if limits.states and self.long_run_steps:
             # The training sample alone may miss corners of the region that orbits do visit.
             states = self.truth.sample_states(50_000, seed=LIMITS_SEED, region=self.region)
-            drive = self.sample(10, LIMITS_SEED).pairs().drive
-            around = model.limits_around(Pair(states, states, np.array(dt), drive))
+            around = self.limits_around(model, states)
             limits = msgspec.structs.replace(
                 limits, states=around.states, ellipsoids=around.ellipsoids
             )
         return model.with_card(dt=dt[1], limits=limits)
+
+    def limits_around(self, model: Model, states: np.ndarray) -> Limits:
+        """The limits that the model would have had from data at these states."""
+        pairs = self.sample(10, LIMITS_SEED).pairs()
+        return model.limits_around(pairs._replace(x=states, x_next=states))
 
     def measure_one_step(self, model: Model, data_folder: Path | None) -> dict[str, float]:
         """The figures that are quick to measure."""

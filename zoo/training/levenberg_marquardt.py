@@ -29,7 +29,7 @@ def levenberg_marquardt(problem: Problem, penalty: float) -> Iterator[tuple[np.n
             return
         largest = float(local.gram.diagonal().max())
         # Start gently from random weights, but boldly from ones that already fit.
-        damping = damping or min(1e-3 * largest, local.cost(theta, terms))
+        damping = damping or min(1e-3 * largest, local.present_cost)
         for refusals in range(_MAX_REFUSALS):
             damping = max(damping, 1e-17 * largest, 1e-300)
             if better := local.step(damping):
@@ -74,7 +74,7 @@ class _Linearisation:
 
     @np.errstate(over="ignore", invalid="ignore")
     def step(self, damping: float) -> tuple[np.ndarray, np.ndarray] | None:
-        """New weights and their terms, unless the step bends too much or does not help."""
+        """New weights and their terms, unless the step does not help."""
         damped = self.gram.copy()
         damped.flat[:: len(damped) + 1] += damping
         try:

@@ -57,6 +57,9 @@ class Layout(NamedTuple):
     structure: Any
     trained: tuple[int, ...]
 
+    def join(self, arrays: Sequence[Any]) -> np.ndarray:
+        return np.concatenate([np.ravel(arrays[i]) for i in self.trained], dtype=np.float64)
+
     def split(self, theta: Any, arrays: Sequence[Any]) -> list[Any]:
         shapes = [arrays[i].shape for i in self.trained]
         ends = np.cumsum([math.prod(shape) for shape in shapes])
@@ -107,7 +110,8 @@ class Problem:
         samples = jax.tree.map(lambda column: np.asarray(column, model.dtype), samples)
         first = jax.tree.map(lambda column: column[0], samples)
         errors, penalties = (part.size for part in _one_sample.eval_shape(objective, model, first))
-        start = np.concatenate([np.ravel(arrays[i]) for i in trained]).astype(np.float64)
+        layout = Layout(structure, tuple(trained))
+        start = layout.join(arrays)
         decays = [np.full(arrays[i].shape, decay).ravel() for i, decay in trained.items()]
         groups = [np.stack([np.full(d.size, i), d], axis=1) for i, d in enumerate(decays)]
         count = len(jax.tree.leaves(samples)[0])
@@ -116,7 +120,7 @@ class Problem:
             objective=objective,
             samples=samples,
             spread=np.resize(spread, errors),
-            layout=Layout(structure, tuple(trained)),
+            layout=layout,
             arrays=tuple(arrays),
             start=start,
             decay=np.concatenate(decays),
@@ -141,8 +145,7 @@ class Problem:
     def starting_from(self, model: Model) -> Self:
         """The same problem for a model of the same shapes, with other weights or scaling."""
         arrays = jax.tree.leaves(model)
-        start = np.concatenate([np.ravel(arrays[i]) for i in self.layout.trained])
-        return dataclasses.replace(self, arrays=tuple(arrays), start=start.astype(np.float64))
+        return dataclasses.replace(self, arrays=tuple(arrays), start=self.layout.join(arrays))
 
     def take(self, index: Any) -> Any:
         return jax.tree.map(lambda column: column[index], self.samples)

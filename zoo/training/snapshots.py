@@ -2,7 +2,6 @@
 
 import os
 import time
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -29,7 +28,7 @@ class Snapshots:
     def __init__(
         self, folder: str | os.PathLike[str], model: Model, data: Dataset, seed: int
     ) -> None:
-        self.folder = Path(require_destination(folder, overwrite=True))
+        self.folder = require_destination(folder, overwrite=True)
         job = named_arrays(model) | {"x": data.x, "dt": data.dt, "seed": np.array(seed)}
         self._job, self._last = hash_arrays(job), time.monotonic()
         self.start, self.iterations_done = model, 0
@@ -39,16 +38,17 @@ class Snapshots:
                 raise SympzooError(
                     f"{folder} holds no snapshot of this model, data and seed. Name another folder."
                 )
-            self.start = load(self.folder, dtype=None, **dict(model.functions))
+            self.start = load(self.folder, **dict(model.functions))
             self.iterations_done = recipe["iterations"]
 
     def __call__(self, search: Search) -> None:
         due = time.monotonic() - self._last >= SECONDS_BETWEEN_SNAPSHOTS
         if due and np.isfinite(search.score.relative) and jax.process_index() == 0:
             done = self.iterations_done + search.history[-1].number
-            model = search.model.with_card(
+            best = search.model
+            model = best.with_card(
                 recipe={"snapshot_of": self._job, "iterations": done},
-                weights_hash=weights_hash(search.model),
+                weights_hash=weights_hash(best),
             )
             save(model, self.folder, overwrite=True)
             self._last = time.monotonic()

@@ -56,7 +56,8 @@ def fit_windows(
     """Carry a search on from its best model, with windows of up to `steps` steps."""
     model, pace, data = search.model, rows_per_radian(training), training.followed_by(held_out)
     longest = steps + 1 if steps else int(np.clip(32 * pace, 200, 600))
-    lanes = Lanes.of(model, data, filled(data, pace).x, pieces(data.runs(), longest))
+    guesses = filled(data, pace).x
+    lanes = Lanes.of(model, data, guesses, pieces(data.runs(), longest))
     trains, length = lanes.rows[:, 0] < len(training.t), lanes.rows.shape[1]
     warmup = max(1, min(warmup_rows(training), lanes.real[~trains].sum(1).max() // 2))
     spread = centre_and_spread(data.x[:, ~data.hidden])[1]
@@ -83,7 +84,7 @@ def fit_windows(
         reached = window - 1
         if search.stop in ("time", "interrupted", "diverged"):
             break
-    x = filled(data, pace).x
+    x = guesses.copy()
     x[lanes.rows[lanes.real]] = lanes.settled(search.model, 3)[0].lane.guess[lanes.real]
     return Windowed(reached, dataclasses.replace(data, x=np.where(np.isnan(data.x), x, data.x)))
 
