@@ -15,8 +15,8 @@ import onnx
 from compiled_loop import CompiledLoop, best_seconds
 
 import sympzoo as sz
-from sympzoo.export.engines import onnx_session
 from sympzoo.export.graph import count_nodes
+from sympzoo.export.onnx_file import onnx_session
 from sympzoo.models.pair import Pair
 
 jax.config.update("jax_enable_x64", True)

@@ -1,22 +1,28 @@
-"""A step as C99, generated from its ONNX graph, and the compiler that builds it."""
+"""A step as C99: writing it from its ONNX graph, and running it as a host would."""
 
+import contextlib
+import ctypes
 import json
 import os
 import re
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import onnx
 
 from sympzoo.export.c_operators import assign_all, write_graph
 from sympzoo.export.c_writer import C_TYPES, View, Writer
-from sympzoo.export.interface import Step
+from sympzoo.export.interface import Arrays, Engines, Step
 from sympzoo.models.errors import SympzooError
 
 MAX_STACK_BYTES = 4 * 2**20
+
+_C_METADATA = re.compile(r"^/\* sympzoo (\w+) (.*) \*/$", re.MULTILINE)
 
 
 def write_c(step: Step, graph: onnx.ModelProto, path: Path) -> None:
@@ -44,6 +50,29 @@ def write_c(step: Step, graph: onnx.ModelProto, path: Path) -> None:
         render(f"step{suffix}", path.with_suffix(suffix), context)
 
 
+def c_metadata(path: Path) -> Any:
+    return json.loads(_c_comment(path)[1])
+
+
+@contextlib.contextmanager
+def c_engines(path: Path, step: Step) -> Engines:
+    def run(inputs: Arrays) -> list[np.ndarray]:
+        count, dtype = len(inputs["x"]), step.options.dtype
+        outputs = [np.empty((count, *shape), dtype) for shape in step.outputs.values()]
+        arguments = [
+            np.ctypeslib.as_ctypes(each) if each.ndim == 0 else np.ascontiguousarray(each).ctypes
+            for each in (*(inputs[name] for name in step.inputs), *outputs)
+        ]
+        advance(ctypes.c_size_t(count), *arguments)
+        return outputs
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        library = Path(scratch, "step.so")
+        compile_c([path], library, "-shared", "-fPIC")
+        advance = ctypes.CDLL(str(library))[f"{_c_comment(path)[0]}_advance_batch"]
+        yield {"C": run}
+
+
 def identifier(path: Path) -> str:
     """The file's name, as the start of every name in C."""
     name = re.sub(r"[^A-Za-z0-9]", "_", path.stem)
@@ -67,6 +96,12 @@ def compile_c(sources: list[Path], output: Path, *flags: str) -> None:
         ) from None
     except subprocess.CalledProcessError as error:
         raise SympzooError(f"{sources[0].name} does not compile:\n{error.stderr[:2000]}") from None
+
+
+def _c_comment(path: Path) -> tuple[str, str]:
+    if not (match := _C_METADATA.search(path.read_text())):
+        raise ValueError("it lacks sympzoo's comment")
+    return match[1], match[2]
 
 
 def _c_string(text: str) -> str:

@@ -53,14 +53,9 @@ def to_file(
     """
     path = Path(path)
     targets = require_destination(path, overwrite=overwrite, reference=reference)
-    choices: dict[str, Any] = {
-        "dt": dt,
-        "steps": steps,
-        "whole_path": whole_path,
-        "inverse": inverse,
-    }
-    choices |= {"energy": energy, "guard": guard, "dtype": dtype or model.dtype}
-    step = Step(model, Options.parse(choices))
+    choices = {"dt": dt, "steps": steps, "whole_path": whole_path, "inverse": inverse}
+    others = {"energy": energy, "guard": guard, "dtype": dtype or model.dtype}
+    step = Step(model, Options.parse(choices | others))
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as renames:
         draft = Path(scratch, path.name)
         format_of(path).write(step, build_graph(step), draft)

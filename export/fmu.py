@@ -1,17 +1,20 @@
-"""A step as an FMI 2.0 co-simulation unit, around its C source."""
+"""A step as an FMI 2.0 co-simulation unit, around its C source: writing it, and running it."""
 
+import contextlib
 import hashlib
 import json
 import shutil
 import tempfile
 import uuid
+import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from sympzoo.export.c_source import compile_c, identifier, render, write_c
-from sympzoo.export.interface import Options, Step
+from sympzoo.export.interface import Arrays, Engines, Options, Step
 from sympzoo.export.probes import ranges
 from sympzoo.models.card import Limits
 from sympzoo.models.errors import SympzooError
@@ -60,6 +63,42 @@ def write_fmu(step: Step, graph: onnx.ModelProto, path: Path) -> None:
         flags = "-shared", "-fPIC", f"-I{headers}"
         compile_c([sources / "fmu.c"], binaries / (prefix + fmpy.sharedLibraryExtension), *flags)
         Path(shutil.make_archive(str(path), "zip", root)).rename(path)
+
+
+def fmu_metadata(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read(METADATA_FILE))
+
+
+@contextlib.contextmanager
+def fmu_engines(path: Path, step: Step) -> Engines:
+    fmpy = import_fmpy()
+    description = fmpy.read_model_description(path, validate_model_structure=True)
+    references = {each.name: each.valueReference for each in description.modelVariables}
+    states = [references[name] for name in step.card.state_names]
+    held = [references[name] for name in step.card.input_names]
+
+    def run(inputs: Arrays) -> list[np.ndarray]:
+        x_next = np.full_like(inputs["x"], np.nan)
+        for i, x in enumerate(inputs["x"]):
+            t = inputs["t"][i] if "t" in inputs else 0.0
+            unit.reset()
+            unit.setupExperiment(startTime=t)
+            unit.setReal(states + held, [*x, *(inputs["u"][i] if held else ())])
+            unit.enterInitializationMode()
+            unit.exitInitializationMode()
+            with contextlib.suppress(fmpy.fmi1.FMICallException):
+                unit.doStep(t, float(inputs.get("dt", step.options.dt)))  # type: ignore[arg-type]
+                x_next[i] = unit.getReal(states)
+        return [x_next]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = fmpy.extract(path, scratch)
+        unit = fmpy.instantiate_fmu(folder, description, logger=lambda *_: None)
+        try:
+            yield {"FMPy": run}
+        finally:
+            unit.freeInstance()
 
 
 def _variable_names(step: Step) -> list[str]:

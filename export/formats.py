@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from sympzoo.export import engines
-from sympzoo.export.c_source import write_c
-from sympzoo.export.fmu import write_fmu
-from sympzoo.export.interface import Step
+from sympzoo.export.c_source import c_engines, c_metadata, write_c
+from sympzoo.export.fmu import fmu_engines, fmu_metadata, write_fmu
+from sympzoo.export.interface import Engine, Step
+from sympzoo.export.onnx_file import onnx_engines, onnx_metadata, write_onnx
 from sympzoo.models.errors import SympzooError
 
 
@@ -24,19 +24,15 @@ class Format(NamedTuple):
 
     write: Callable[[Step, onnx.ModelProto, Path], None]
     metadata: Callable[[Path], Any]
-    engines: Callable[[Path, Step], AbstractContextManager[dict[str, engines.Engine]]]
+    engines: Callable[[Path, Step], AbstractContextManager[dict[str, Engine]]]
     companions: tuple[str, ...] = ()
     holds_inputs: bool = False
 
 
-def _write_onnx(step: Step, graph: onnx.ModelProto, path: Path) -> None:
-    onnx.save(graph, path)
-
-
 FORMATS = {
-    ".onnx": Format(_write_onnx, engines.onnx_metadata, engines.onnx_engines),
-    ".c": Format(write_c, engines.c_metadata, engines.c_engines, companions=(".h",)),
-    ".fmu": Format(write_fmu, engines.fmu_metadata, engines.fmu_engines, holds_inputs=True),
+    ".onnx": Format(write_onnx, onnx_metadata, onnx_engines),
+    ".c": Format(write_c, c_metadata, c_engines, companions=(".h",)),
+    ".fmu": Format(write_fmu, fmu_metadata, fmu_engines, holds_inputs=True),
 }
 
 

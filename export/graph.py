@@ -1,11 +1,17 @@
 """A step as an ONNX graph, traced from the Flax model by jax2onnx."""
 
+import contextlib
+import importlib
 import json
+import pkgutil
+from collections.abc import Iterator
 
 import jax
+import jax2onnx
 import numpy as np
 import onnx
 import onnx_ir as ir
+from jax2onnx.plugins import plugin_system
 
 from sympzoo.export.columns import batched
 from sympzoo.export.interface import Step
@@ -21,10 +27,8 @@ SHORT_STATE = 64
 
 
 def build_graph(step: Step) -> onnx.ModelProto:
-    import jax2onnx  # takes seconds
-
     dtype = np.dtype(step.options.dtype)
-    with jax.enable_x64(dtype == np.float64):
+    with jax.enable_x64(dtype == np.float64), _plugins_for_jax_alone():
         # Plain JAX traces the model, since not all that jax2onnx patches can be differentiated.
         program = flatten(step, *(jax.ShapeDtypeStruct(s, dtype) for s in step.inputs.values()))
         batch = jax.export.symbolic_shape("batch")
@@ -43,6 +47,21 @@ def build_graph(step: Step) -> onnx.ModelProto:
     model.ir_version = IR_VERSION
     model.metadata_props.update({key: json.dumps(each) for key, each in step.metadata().items()})
     return ir.to_proto(model)
+
+
+@contextlib.contextmanager
+def _plugins_for_jax_alone() -> Iterator[None]:
+    """Spare the four seconds in which jax2onnx would build its examples for other libraries."""
+    for name in ("core", "lax", "nn", "numpy", "random"):
+        package = importlib.import_module(f"jax2onnx.plugins.jax.{name}")
+        for plugin in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(plugin.name)
+    before = plugin_system._already_imported_plugins
+    plugin_system._already_imported_plugins = True
+    try:
+        yield
+    finally:  # The user's own conversions still get every plugin.
+        plugin_system._already_imported_plugins = before
 
 
 def count_nodes(graph: onnx.GraphProto) -> int:

@@ -1,6 +1,6 @@
 """What an exported file computes, whatever its format: inputs, outputs and metadata."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from sympzoo.models import guard
-from sympzoo.models.card import Record
+from sympzoo.models.config import Choices
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
@@ -19,9 +19,15 @@ from sympzoo.models.weights import weights_hash
 MAX_STEPS = 1_000_000
 
 Shapes = dict[str, tuple[int, ...]]
+Arrays = dict[str, np.ndarray]
+
+Engine = Callable[[Arrays], list[np.ndarray]]
+"""Runs a file with no JAX: from a batch of inputs in its dtype, to the outputs in order."""
+
+Engines = Iterator[dict[str, Engine]]
 
 
-class Options(Record, frozen=True, kw_only=True):
+class Options(Choices, frozen=True, kw_only=True):
     """The choices of an export, as `to_file` describes them. Every file records them."""
 
     dt: float | None = None
@@ -36,13 +42,6 @@ class Options(Record, frozen=True, kw_only=True):
         if not np.isfinite(self.dt or 0):
             raise ValueError(f"dt must be finite, got {self.dt}")
 
-    @classmethod
-    def parse(cls, options: Mapping[str, Any]) -> "Options":
-        try:
-            return msgspec.convert(msgspec.to_builtins(dict(options), enc_hook=_plain), cls)
-        except msgspec.ValidationError as error:
-            raise SympzooError(f"Bad export option: {str(error).replace('$.', '')}") from None
-
 
 class Step:
     """A model with the options of an export.
@@ -54,8 +53,8 @@ class Step:
 
     def __init__(self, model: Model, options: Options) -> None:
         self.model, self.card = model, model.card
-        if options.dt is None and self.card.limits and self.card.limits.fixed_step:
-            options = msgspec.structs.replace(options, dt=self.card.limits.dt[0])  # type: ignore[index]
+        if options.dt is None and self.card.limits:
+            options = msgspec.structs.replace(options, dt=self.card.limits.only_step)
         if options.dt is not None and options.guard:
             guard.require_inside(self.card, None, np.float64(options.dt), Drive())
         if options.energy and not hasattr(model, "energy"):
@@ -127,13 +126,6 @@ class Step:
                 "versions": {name: version(name) for name in ("sympzoo", "jax", "jax2onnx")},
             }
         )
-
-
-def _plain(value: Any) -> Any:
-    """A numpy or JAX number, or the name of a dtype."""
-    return (
-        np.dtype(value).name if isinstance(value, np.dtype | type) else np.asarray(value).tolist()
-    )
 
 
 def _present(**candidates: tuple[bool, tuple[int, ...]]) -> Shapes:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sympzoo.export.engines import Engine
 from sympzoo.export.formats import format_of
 from sympzoo.export.graph import SHORT_STATE
-from sympzoo.export.interface import Options, Step
-from sympzoo.export.probes import Arrays, Probes, rows
+from sympzoo.export.interface import Arrays, Engine, Options, Step
+from sympzoo.export.probes import Probes, rows
 from sympzoo.export.report import Check, ParityReport
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model

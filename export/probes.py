@@ -7,11 +7,9 @@ import jax
 import numpy as np
 
 from sympzoo.export.graph import SHORT_STATE
-from sympzoo.export.interface import Step
+from sympzoo.export.interface import Arrays, Step
 from sympzoo.models.card import Limits
 from sympzoo.models.errors import SympzooError
-
-Arrays = dict[str, np.ndarray]
 
 COUNT = 16
 MAX_GROWTH = 1e3
@@ -31,7 +29,7 @@ def ranges(step: Step) -> dict[str, Range]:
     shift, scale, rate = model.scaling.on_host()
     reach = np.full(model.dim, scale / 2)
     reach[list(model.angles)] = np.pi
-    found = {"x": _range(limits.states, np.full(model.dim, shift), reach)}
+    found = {"x": _range(step.card.box, np.full(model.dim, shift), reach)}
     for ellipsoid in limits.ellipsoids[:1]:
         found["x"] = found["x"]._replace(centre=np.array(ellipsoid.centre))
     if model.uses_time:
@@ -44,7 +42,7 @@ def ranges(step: Step) -> dict[str, Range]:
 
 
 def _range(intervals: Any, centre: np.ndarray, reach: np.ndarray) -> Range:
-    for i, interval in enumerate((list(intervals) * len(centre))[: len(centre)]):
+    for i, interval in enumerate(intervals):
         if interval:
             centre[i], reach[i] = np.mean(interval), np.ptp(interval) / 2
     return Range(centre, reach)

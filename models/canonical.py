@@ -1,7 +1,7 @@
 """The canonical structure J = [[0, I], [−I, 0]] on states x = (q, p)."""
 
-import jax
-import jax.numpy as jnp
+from typing import Any
+
 import numpy as np
 
 
@@ -9,10 +9,10 @@ def canonical_matrix(dim: int) -> np.ndarray:
     return np.kron([[0.0, 1.0], [-1.0, 0.0]], np.eye(dim // 2))
 
 
-def turn(vectors: jax.Array) -> jax.Array:
-    """J v, along the last axis."""
+def turn(vectors: Any) -> Any:
+    """J v along the last axis, in numpy or in JAX."""
     n = vectors.shape[-1] // 2
-    return jnp.concatenate([vectors[..., n:], -vectors[..., :n]], axis=-1)
+    return vectors.__array_namespace__().concatenate([vectors[..., n:], -vectors[..., :n]], axis=-1)
 
 
 def canonical_scale(

@@ -41,7 +41,11 @@ class Limits(Record, frozen=True, kw_only=True):
 
     @property
     def fixed_step(self) -> bool:
-        return self.dt is not None and self.dt[0] == self.dt[1]
+        return self.only_step is not None
+
+    @property
+    def only_step(self) -> float | None:
+        return self.dt[0] if self.dt and self.dt[0] == self.dt[1] else None
 
 
 class Card(Record, frozen=True, kw_only=True):
@@ -73,12 +77,21 @@ class Card(Record, frozen=True, kw_only=True):
     recipe: dict[str, Any] = {}
     weights_hash: str | None = None
 
+    @property
+    def box(self) -> tuple[Interval | None, ...]:
+        """The interval, or None, that the limits give each state."""
+        intervals = (self.limits and self.limits.states) or (None,)
+        return intervals * (len(self.state_names) // len(intervals))
+
     def __hash__(self) -> int:
         # A card is static data under `jit`, which must hash it despite its dictionaries.
         return hash((self.architecture, self.dt, self.weights_hash))
 
 
+def numbered(letter: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{letter}{i + 1}" for i in range(count))
+
+
 def default_state_names(dim: int, *, canonical: bool) -> tuple[str, ...]:
     """`q1..qn, p1..pn` for canonical states, and otherwise `x1..xn`."""
-    letters = "qp" if canonical else "x"
-    return tuple(f"{letter}{i + 1}" for letter in letters for i in range(dim // len(letters)))
+    return numbered("q", dim // 2) + numbered("p", dim // 2) if canonical else numbered("x", dim)

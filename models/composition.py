@@ -71,18 +71,18 @@ def compose(first: Model, second: Model) -> Composition:
         architecture="composition",
         state_names=first.card.state_names,
         dt=min(filter(None, (first.card.dt, second.card.dt)), default=None),
-        limits=_within_both(first.card.limits, second.card.limits, first.dim),
+        limits=_within_both(first.card, second.card),
     )
 
 
-def _within_both(a: Limits | None, b: Limits | None, dim: int) -> Limits | None:
+def _within_both(first: Card, second: Card) -> Limits | None:
+    a, b = first.limits, second.limits
     if a is None or b is None:
         return a or b
-    boxes = ((states * dim)[:dim] or (None,) * dim for states in (a.states, b.states))
     return Limits(
         dt=_overlap(a.dt, b.dt),
         dt_tolerance=max(a.dt_tolerance, b.dt_tolerance),
-        states=tuple(map(_overlap, *boxes)),
+        states=tuple(map(_overlap, first.box, second.box)),
         ellipsoids=a.ellipsoids + b.ellipsoids,
     )
 

@@ -21,10 +21,8 @@ GIVEN = "given"
 """Stands in the options for a term that the user passed as a Python function."""
 
 
-class Config(Record, frozen=True, kw_only=True):
-    """The base of every architecture's options. `dim` is the length of the state."""
-
-    dim: Dim
+class Choices(Record, frozen=True, kw_only=True):
+    """Options that a user gives by name."""
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
@@ -33,13 +31,22 @@ class Config(Record, frozen=True, kw_only=True):
             if name not in cls.__struct_fields__:
                 raise unknown("option", name, cls.__struct_fields__)
         try:
-            plain = msgspec.to_builtins(dict(options), enc_hook=_as_list)
+            plain = msgspec.to_builtins(dict(options), enc_hook=_plain)
             return msgspec.convert(plain, cls, strict=False)
         except msgspec.ValidationError as error:
             raise SympzooError(f"Bad option: {str(error).replace('$.', '')}") from None
 
 
-def _as_list(value: Any) -> Any:
+class Config(Choices, frozen=True, kw_only=True):
+    """The base of every architecture's options. `dim` is the length of the state."""
+
+    dim: Dim
+
+
+def _plain(value: Any) -> Any:
+    """A numpy or JAX array as lists, and a dtype as its name."""
+    if isinstance(value, np.dtype | type):
+        return np.dtype(value).name
     array = np.asarray(value)
     if array.dtype == object:
         raise SympzooError(f"Bad option: {value!r} is no number, text or array.")

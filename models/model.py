@@ -1,10 +1,8 @@
 """The one interface of every model: a step."""
 
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
-import jax
 import jax.numpy as jnp
 import msgspec
 import numpy as np
@@ -12,7 +10,9 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from sympzoo.models import guard
-from sympzoo.models.card import Card, Limits, default_state_names
+from sympzoo.models.batching import over_batch
+from sympzoo.models.card import Card, Limits, default_state_names, numbered
+from sympzoo.models.compiling import compiled
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Drive, Pair
@@ -44,7 +44,7 @@ class Model(nnx.Module):
         self._card = Card(
             architecture=type(self).__name__,
             state_names=default_state_names(config.dim, canonical=config.dim % 2 == 0),
-            input_names=tuple(f"u{i + 1}" for i in range(self.input_count)),
+            input_names=numbered("u", self.input_count),
         )
 
     # What users call
@@ -235,10 +235,9 @@ class Model(nnx.Module):
 
     def _apply(self, method: str, x: Any, dt: Any, drive: Drive) -> States:
         x, dt, drive = self.arguments(x, dt, drive)
-        batch_shape(x, dt, drive)
         if not is_traced(dt):
             guard.require_inside(self._card, None, dt, Drive())
-        result = batched(self, method, x, dt, drive)
+        result = batched(self, x, dt, drive, method=method)
         if not is_traced(result) and not np.isfinite(result).all():
             raise failed_step()
         return result
@@ -251,32 +250,7 @@ def failed_step(when: str = "") -> SympzooError:
     )
 
 
-def batch_shape(x: Any, dt: Any, drive: Drive) -> tuple[int, ...]:
-    """The leading axes that one step's arguments broadcast to."""
-    shapes = {"x": x.shape[:-1], "dt": dt.shape, "t": np.shape(drive.t)}
-    shapes |= {"u": np.shape(drive.u)[:-1], "u_next": np.shape(drive.u_next)[:-1]}
-    try:
-        return np.broadcast_shapes(*shapes.values())
-    except ValueError:
-        listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
-        raise SympzooError(f"The batch axes do not match: {listed}.") from None
-
-
-def over_batch(function: Callable[[Any, Any, Drive], Any], x: Any, dt: Any, drive: Drive) -> Any:
-    """Apply a function of one state, step and drive over their broadcast leading axes."""
-    arguments = {0: (x, "(d)"), 1: (dt, "()"), 2: (drive.t, "()")}
-    arguments |= {3: (drive.u, "(m)"), 4: (drive.u_next, "(m)")}
-    absent = {i for i, (value, _) in arguments.items() if value is None}
-    cores = ",".join(core for i, (_, core) in arguments.items() if i not in absent)
-    vectorized = jnp.vectorize(
-        lambda x, dt, *drive: function(x, dt, Drive(*drive)),
-        excluded=absent,
-        signature=f"{cores}->(d)",
-    )
-    return vectorized(x, dt, *drive)
-
-
-@functools.partial(jax.jit, static_argnums=1)
-def batched(model: Model, method: str, x: Any, dt: Any, drive: Drive) -> States:
-    """`advance` or `retreat` over any leading axes, compiled, with nothing checked."""
+@compiled("method")
+def batched(model: Model, x: Any, dt: Any, drive: Drive, *, method: str = "advance") -> States:
+    """`advance` or `retreat` over any leading axes, compiled, with no limit checked."""
     return over_batch(getattr(model, method), x, dt, drive)

@@ -2,6 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import jax
+import numpy as np
+
 
 class Drive(NamedTuple):
     """What acts on a step from outside, in the user's units. None where there is no such thing.
@@ -28,3 +31,14 @@ class Pair(NamedTuple):
     dt: Any
     drive: Drive = Drive()
     dxdt: Any = None
+
+    def rows(self, which: Any) -> "Pair":
+        """Some of many steps."""
+        return jax.tree.map(lambda column: column[which], self)
+
+    def at_most(self, count: int, seed: int = 0) -> "Pair":
+        """A random sample of many steps."""
+        return self.rows(np.random.default_rng(seed).permutation(len(self.x))[:count])
+
+    def astype(self, dtype: np.dtype) -> "Pair":
+        return jax.tree.map(lambda column: column.astype(dtype), self)

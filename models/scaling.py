@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
 from sympzoo.models.pair import Pair
-from sympzoo.models.weights import Draw, assign
+from sympzoo.models.weights import Draw, assign, on_host
 
 State = Float[Array, " dim"]
 Scalar = Float[Array, ""]
@@ -40,10 +40,7 @@ class Scaling(nnx.Module):
 
     def on_host(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Shift, scale and rate for numpy."""
-        shift, scale, rate = (
-            np.asarray(v.get_value()) for v in (self.shift, self.scale, self.rate)
-        )
-        return shift, scale, float(rate)
+        return on_host(self.shift), on_host(self.scale), float(on_host(self.rate))
 
 
 def centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -74,6 +74,11 @@ def assign(variable: nnx.Variable, value: ArrayLike) -> None:
     variable.set_value(jax.device_put(array))
 
 
+def on_host(variable: nnx.Variable) -> np.ndarray:
+    """A variable's value for numpy, with nothing compiled."""
+    return np.asarray(variable.get_value())
+
+
 def named_variables(module: nnx.Module, which: Any = ...) -> dict[str, nnx.Variable]:
     """The module's own variables that match an NNX filter, by their dotted paths."""
     flat = nnx.to_flat_state(nnx.state(module, which))
@@ -81,7 +86,11 @@ def named_variables(module: nnx.Module, which: Any = ...) -> dict[str, nnx.Varia
 
 
 def named_arrays(module: nnx.Module, which: Any = ...) -> dict[str, np.ndarray]:
-    return {name: np.asarray(v.get_value()) for name, v in named_variables(module, which).items()}
+    return {name: on_host(v) for name, v in named_variables(module, which).items()}
+
+
+def weight_count(module: nnx.Module) -> int:
+    return sum(variable.size for variable in named_variables(module, nnx.Param).values())
 
 
 def weights_hash(module: nnx.Module) -> str:

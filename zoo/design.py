@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from flax import nnx
 from msgspec.structs import replace
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create
-from sympzoo.models.errors import SympzooError
+from sympzoo.models import checks
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
 from sympzoo.models.rollout import rollout
-from sympzoo.models.weights import checked_dtype, named_arrays, weights_hash
+from sympzoo.models.weights import checked_dtype, weight_count, weights_hash
 from sympzoo.systems.custom import hamiltonian_system, is_linear
 from sympzoo.systems.regions import Box, Well
 from sympzoo.systems.system import System
@@ -91,16 +90,14 @@ def design_integrator(
     """
     checked_dtype("float64")
     for name, value in (("dt", dt), ("tolerance", tolerance), ("max_seconds", max_seconds)):
-        if not 0 < value < math.inf:
-            raise SympzooError(f"{name} must be positive, got {value}.")
-    if not _READINGS <= steps <= 10**9:
-        raise SympzooError(f"A long run has from 1,000 to 10⁹ steps, got {steps}.")
+        checks.positive(name, value)
+    steps = checks.whole("steps", steps, _READINGS, 10**9)
     deadline = time.monotonic() + max_seconds
     truth = hamiltonian_system(hamiltonian, region, dt, state_names, angles)
     validation, test = (truth.sample(_FRESH_STATES, seed=3 * seed + i) for i in (1, 2))
 
     candidates = (
-        (blank, truth.sample(200 + 8 * _weight_count(blank) // truth.dim, seed=3 * seed))
+        (blank, truth.sample(200 + 8 * weight_count(blank) // truth.dim, seed=3 * seed))
         for blank in _growing_models(truth, angles, seed)
     )
     model, attempts = _search(candidates, validation, tolerance / _MARGIN, deadline, watch)
@@ -147,7 +144,7 @@ def _growing_models(truth: System, angles: Sequence[str], seed: int) -> Iterator
             model = create("fourier_sympnet", truth.dim, seed=seed, angles=indices, **options)
         else:
             model = create("p_sympnet", truth.dim, seed=seed, **options)
-        if _weight_count(model) <= MAX_SECOND_ORDER_WEIGHTS:
+        if weight_count(model) <= MAX_SECOND_ORDER_WEIGHTS:
             yield model
 
 
@@ -188,7 +185,3 @@ def _long_runs(model: Model, truth: System, states: np.ndarray, steps: int) -> t
     path, taken = rollout(model, x, dt, drive, steps=every * _READINGS, every=every, guarded=True)
     energies = truth.energy(path)
     return float(np.abs(energies - energies[0]).max()), int(np.sum(taken < every * _READINGS))
-
-
-def _weight_count(model: Model) -> int:
-    return sum(array.size for array in named_arrays(model, nnx.Param).values())

@@ -1,6 +1,5 @@
 """Running a model for many steps."""
 
-from numbers import Integral
 from typing import Any
 
 import jax
@@ -8,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from sympzoo import devices
-from sympzoo.models import guard
+from sympzoo.models import checks, guard
+from sympzoo.models.batching import batch_shape
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.model import Model, States, batch_shape, failed_step
+from sympzoo.models.model import Model, States, failed_step
 from sympzoo.models.pair import Drive
 from sympzoo.models.rollout import drive_at, rollout
 from sympzoo.models.weights import is_traced
@@ -44,9 +44,7 @@ def simulate(
         OutsideLimitsError: If the run leaves the limits. Under `jit` or `grad`, where nothing can
             be raised, such a run is NaN instead.
     """
-    for name, count, least in (("steps", steps, 0), ("every", every, 1)):
-        if not isinstance(count, Integral) or count < least:
-            raise SympzooError(f"{name} must be a whole number from {least} up, got {count!r}.")
+    steps, every = checks.whole("steps", steps, 0), checks.whole("every", every, 1)
     if steps % every:
         raise SympzooError(f"steps = {steps} is not a multiple of every = {every}.")
     x0, dt, start = model.arguments(x0, dt, Drive(t0, u, u if model.uses_next_input else None))

@@ -1,10 +1,11 @@
-"""Fixed points, in plain operations that export, with derivatives in both modes."""
+"""Fixed points and small linear systems, in plain operations that export and differentiate."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 Update = Callable[[jax.Array], jax.Array]
 
@@ -36,6 +37,15 @@ def fixed_point(update: Update, guess: jax.Array) -> jax.Array:
             defect, target, solve_linear, transpose_solve=solve_linear
         ),
     )
+
+
+def solve_positive(matrix: jax.Array, target: jax.Array) -> jax.Array:
+    """matrix⁻¹ · target for a small positive definite matrix, by elimination."""
+    table = jnp.column_stack([matrix, target])
+    for i, is_pivot in enumerate(np.eye(len(target), dtype=bool)):
+        row = table[i] / table[i, i]
+        table = jnp.where(is_pivot[:, None], row, table - jnp.outer(table[:, i], row))
+    return table[:, len(target) :].reshape(target.shape)
 
 
 def _iterate(update: Update, guess: jax.Array) -> jax.Array:

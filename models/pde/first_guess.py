@@ -29,8 +29,7 @@ _RIDGE = 1e-4
 def midpoint_guesses(starts: Sequence[M], pairs: Pair, seed: int) -> Iterator[M]:
     """From each start, a copy with all but its hidden units fitted to a sample of the pairs."""
     model = starts[0]
-    chosen = np.random.default_rng(seed).permutation(len(pairs.x))[: _MOST_POINTS // model.dim]
-    sample = jax.tree.map(lambda column: column[chosen].astype(model.dtype), pairs)
+    sample = pairs.at_most(_MOST_POINTS // model.dim, seed).astype(model.dtype)
     graph, weights, *others = nnx.split(model, _GUESSED, ...)
     flat, unravel = ravel_pytree(weights)
     move = np.sqrt(np.mean(((pairs.x_next - pairs.x) / model.scaling.on_host()[1]) ** 2))

@@ -10,7 +10,7 @@ import numpy as np
 from flax import nnx
 
 from sympzoo.models import guard
-from sympzoo.models.card import Limits
+from sympzoo.models.card import Limits, numbered
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.integrators.stages import along_step
@@ -38,7 +38,7 @@ class GridModel(FlowModel):
     def __init__(self, config: GridConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
         self.scaling = Scaling(1, draw)
-        self._card = msgspec.structs.replace(self._card, state_names=_point_names(config.dim))
+        self._card = msgspec.structs.replace(self._card, state_names=numbered("u", config.dim))
         self.inertia = operators.inertia(None, 0, draw)
         learned = isinstance(config.force, tuple)
         self.learned_force = nnx.data(Force(config, draw) if learned else None)
@@ -62,7 +62,7 @@ class GridModel(FlowModel):
     def with_points(self, points: int) -> Self:
         """A copy for a longer or shorter domain at the same spacing. A learned force repeats."""
         copy = self._with_options(dim=points, force_points=self.config.force_points or self.dim)
-        return copy.with_card(state_names=_point_names(copy.dim))
+        return copy.with_card(state_names=numbered("u", copy.dim))
 
     # What a subclass writes
 
@@ -177,7 +177,3 @@ class GridModel(FlowModel):
         impulse = np.eye(2 * self.reach + 1, dtype=z.dtype)[self.reach]
         flat = jnp.full(impulse.shape, jax.lax.stop_gradient(z.mean()))
         return jax.jvp(self.local_term, (flat,), (impulse,))[1][::-1]
-
-
-def _point_names(points: int) -> tuple[str, ...]:
-    return tuple(f"u{i + 1}" for i in range(points))

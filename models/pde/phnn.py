@@ -174,7 +174,7 @@ class PdePHNN(GridModel):
         if (total := term.operator.taps().sum()) < 1e-6:
             return self
         if self.config.rest is None:
-            sample = jax.tree.map(lambda column: column[:: len(column) // _SAMPLE + 1], pairs)
+            sample = pairs.rows(slice(None, None, len(pairs.x) // _SAMPLE + 1))
             constant = self.force(sample.x, sample.drive.t).mean() / self.force_unit
         else:
             constant = term(self.scaling.inward(jnp.full(1, self.config.rest, self.dtype)))[0]

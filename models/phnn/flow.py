@@ -1,14 +1,14 @@
 """What every model of a vector field shares: its step, and its residual without a solve."""
 
-import functools
 from typing import Annotated, Any, Self
 
 import jax
-import jax.numpy as jnp
 import msgspec
 import numpy as np
 from flax import nnx
 
+from sympzoo.models.batching import over_batch
+from sympzoo.models.compiling import compiled
 from sympzoo.models.config import Config, Width
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.integrators.schemes import SCHEMES, SchemeName
@@ -157,10 +157,10 @@ class FlowModel(Model):
     def _at_states(self, method: str, x: Any, *drive: Any) -> Any:
         """A method of one state, or of a state, time and inputs, over any leading axes."""
         if not drive:
-            return _over_states(self, method, self._array("x", x, self.dim))
+            return _read(self, self._array("x", x, self.dim), None, method=method)
         t, u = drive
         x, _, checked = self.arguments(x, 1.0, Drive(t, u, u if self.uses_next_input else None))
-        return _over_states(self, method, x, checked.t, checked.u)
+        return _read(self, x, checked, method=method)
 
     def _with_options(self, **options: Any) -> Self:
         """A copy with other options. Its card loses the figures, which described the original."""
@@ -169,17 +169,9 @@ class FlowModel(Model):
         return copy
 
 
-@functools.partial(jax.jit, static_argnums=1)
-def _over_states(model: FlowModel, method: str, *arguments: Any) -> Any:
-    core_ranks = (1, 0, 1)  # of x, t and u
-    present = [(a, rank) for a, rank in zip(arguments, core_ranks, strict=False) if a is not None]
-    batch = jnp.broadcast_shapes(*(a.shape[: a.ndim - rank] for a, rank in present))
+@compiled("method")
+def _read(model: FlowModel, x: Any, drive: Drive | None, *, method: str) -> Any:
     function = getattr(model, method)
-    for _ in batch:
-        function = jax.vmap(function)
-    return function(
-        *(
-            a if a is None else jnp.broadcast_to(a, batch + a.shape[a.ndim - rank :])
-            for a, rank in zip(arguments, core_ranks, strict=False)
-        )
-    )
+    if drive is None:
+        return over_batch(lambda x, *_: function(x), x, None, Drive())
+    return over_batch(lambda x, _, drive: function(x, drive.t, drive.u), x, None, drive)

@@ -10,7 +10,7 @@ from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.forces import PeriodicForce, TimeForce
 from sympzoo.models.phnn.regression import Slopes, fourier_columns
 from sympzoo.models.phnn.terms import Terms
-from sympzoo.models.weights import assign
+from sympzoo.models.weights import assign, on_host
 
 MAX_GUESSED_DIM = 24
 _ALTERNATIONS = 30
@@ -21,7 +21,7 @@ def guess_weights(model: Terms, pairs: Pair) -> None:
     """Overwrite the linear parts of a rescaled model."""
     slopes, force, signals = Slopes.of(model, pairs), model.learned_force, None
     if isinstance(force, PeriodicForce):
-        step = float(np.median(pairs.dt)) / float(model.time_scale.get_value())
+        step = float(np.median(pairs.dt)) / float(on_host(model.time_scale))
         assign(force.frequency, frequency := slopes.frequency(model.config.harmonics, step))
         signals = fourier_columns(frequency * slopes.t, model.config.harmonics)
     elif isinstance(force, TimeForce):

@@ -13,6 +13,8 @@ from sympzoo.models.scaling import State
 from sympzoo.models.weights import Draw, assign
 
 _FIRST_DAMPING_ROOT = 0.3
+# The gradient of indexing is a scatter, which would keep a small model from being one kernel.
+_MAX_PLACED_BY_PRODUCT = 100
 
 
 class Entries(nnx.Module):
@@ -36,6 +38,8 @@ class Entries(nnx.Module):
         # The entries that are not free read a zero that is put in front.
         place = np.zeros(self.shape, np.int32)
         place.flat[list(self.free)] = 1 + np.arange(len(self.free))
+        if place.size <= _MAX_PLACED_BY_PRODUCT:
+            return np.eye(1 + len(values), dtype=y.dtype)[place][..., 1:] @ values
         return jnp.concatenate([jnp.zeros(1, y.dtype), values])[place]
 
     def set(self, matrix: np.ndarray) -> None:
@@ -98,11 +102,3 @@ class Mass(nnx.Module):
     def __call__(self, q: jax.Array) -> jax.Array:
         root = self.root(q)
         return root @ root.T + 1e-4 * np.eye(len(q), dtype=q.dtype)
-
-
-def solve_positive(matrix: jax.Array, target: jax.Array) -> jax.Array:
-    """matrix⁻¹ · target for a small positive definite matrix, by elimination that ONNX can hold."""
-    table = jnp.concatenate([matrix, target[:, None]], axis=1)
-    for i, unit in enumerate(np.eye(len(target), dtype=target.dtype)):
-        table -= jnp.outer(table[:, i] - unit, table[i] / table[i, i])
-    return table[:, -1]

@@ -16,7 +16,7 @@ from sympzoo.models.model import States
 from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.config import PHConfig, check_matrix
 from sympzoo.models.phnn.guess import guess_weights
-from sympzoo.models.phnn.regression import thinned
+from sympzoo.models.phnn.regression import SAMPLE
 from sympzoo.models.phnn.split import centre_force, hand_damping_over
 from sympzoo.models.phnn.terms import Terms
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
@@ -166,7 +166,7 @@ class PseudoHamiltonian(Terms):
     def check_data(self, pairs: Pair) -> None:
         readers = {"structure": self.structure, "damping": self.dissipation, "mass": self.mass}
         for name in readers.keys() & dict(self.functions).keys():
-            check_matrix(name, np.asarray(readers[name](thinned(pairs).x)))
+            check_matrix(name, np.asarray(readers[name](pairs.at_most(SAMPLE).x)))
 
     def shift_and_scale(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shift, scale = centre_and_spread(states)
@@ -178,7 +178,7 @@ class PseudoHamiltonian(Terms):
 
     def rescaled(self, pairs: Pair) -> Self:
         copy = super().rescaled(pairs)
-        assign(copy.energy_unit, copy._natural_energy(thinned(pairs).x) or 1.0)
+        assign(copy.energy_unit, copy._natural_energy(pairs.at_most(SAMPLE).x) or 1.0)
         return copy
 
     def _natural_energy(self, states: np.ndarray) -> float:
@@ -202,7 +202,7 @@ class PseudoHamiltonian(Terms):
         yield copy
 
     def settled(self, pairs: Pair) -> Self:
-        copy, sample = nnx.clone(self), thinned(pairs)
+        copy, sample = nnx.clone(self), pairs.at_most(SAMPLE)
         hand_damping_over(copy, sample)
         centre_force(copy, sample)
         return copy

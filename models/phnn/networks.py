@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sympzoo.models.activations import log_cosh
 from sympzoo.models.scaling import Scalar, State
-from sympzoo.models.weights import Draw
+from sympzoo.models.weights import Draw, on_host
 
 LIGHT_DECAY = 0.01
 """For the constant, linear and quadratic parts, so that they explain whatever they can."""
@@ -100,5 +100,5 @@ class TimeNetwork(nnx.Module):
 
     def units_on_host(self, times: np.ndarray) -> np.ndarray:
         """Each unit's value at each time, with the other inputs at zero."""
-        knots, log_slopes = jax.device_get((self.knots.get_value(), self.log_slopes.get_value()))
+        knots, log_slopes = on_host(self.knots), on_host(self.log_slopes)
         return np.tanh(self.slope * np.exp(log_slopes) * (times[:, None] - knots))

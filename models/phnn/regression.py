@@ -2,14 +2,16 @@
 
 from typing import NamedTuple, Self
 
-import jax
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.flow import FlowModel
+from sympzoo.models.weights import on_host
 
-_SAMPLE = 1500
+SAMPLE = 1500
+"""Enough pairs to regress on."""
+
 _FASTEST = 1000.0
 """The highest frequency that is searched: about 300 periods within the data."""
 
@@ -33,7 +35,7 @@ class Slopes(NamedTuple):
 
     @classmethod
     def of(cls, model: FlowModel, pairs: Pair) -> Self:
-        x, x_next, dt, (t, u, u_next), _ = thinned(pairs)
+        x, x_next, dt, (t, u, u_next), _ = pairs.at_most(SAMPLE)
         shift, scale, rate = model.scaling.on_host()
         start, end = (model.chart_on_host((states - shift) / scale) for states in (x, x_next))
         y, angles = (start + end) / 2, list(model.angles)
@@ -43,8 +45,8 @@ class Slopes(NamedTuple):
         return cls(
             slopes=(end - start) / (rate * dt[:, None]),
             y=y,
-            u=u[:, : model.config.inputs] / np.asarray(model.input_scale.get_value()),
-            t=(middle - float(model.time_shift.get_value())) / float(model.time_scale.get_value()),
+            u=u[:, : model.config.inputs] / on_host(model.input_scale),
+            t=(middle - float(on_host(model.time_shift))) / float(on_host(model.time_scale)),
         )
 
     def regress(self, signals: np.ndarray | None = None) -> LinearField:
@@ -84,8 +86,3 @@ def fourier_columns(phases: np.ndarray, count: int) -> np.ndarray:
     """The cosines of the first multiples of each phase, and then their sines."""
     multiples = np.outer(phases, np.arange(1, count + 1))
     return np.hstack([np.cos(multiples), np.sin(multiples)])
-
-
-def thinned(pairs: Pair) -> Pair:
-    rows = np.random.default_rng(0).permutation(len(pairs.x))[:_SAMPLE]
-    return jax.tree.map(lambda column: column[rows], pairs)

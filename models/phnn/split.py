@@ -9,7 +9,7 @@ from scipy.linalg import null_space, pinv, solve_continuous_lyapunov
 
 from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.terms import Terms
-from sympzoo.models.weights import assign
+from sympzoo.models.weights import assign, on_host
 
 
 def hand_damping_over(model: Terms, pairs: Pair) -> None:
@@ -28,7 +28,7 @@ def hand_damping_over(model: Terms, pairs: Pair) -> None:
     else:
         wanted[shared, shared] -= pull.diagonal() / spread.diagonal()
     gained = model.learned_damping.set(wanted, least=1e-14) - damping[0]
-    assign(model.handover, np.asarray(model.handover.get_value()) + gained[list(config.forced)])
+    assign(model.handover, on_host(model.handover) + gained[list(config.forced)])
 
 
 def centre_force(model: Terms, pairs: Pair) -> None:
@@ -47,10 +47,10 @@ def centre_force(model: Terms, pairs: Pair) -> None:
     tilt = allowed @ undo @ force.mean(0)[forced]
     through_handover = np.zeros_like(push[forced])
     if model.handover is not None:
-        through_handover = np.asarray(model.handover.get_value())[:, tilted]
+        through_handover = on_host(model.handover)[:, tilted]
     constant = model.learned_force.constant
-    assign(constant, np.asarray(constant.get_value()) - (push[forced] + through_handover) @ tilt)
-    assign(energy.tilt, np.asarray(energy.tilt.get_value()) + tilt)
+    assign(constant, on_host(constant) - (push[forced] + through_handover) @ tilt)
+    assign(energy.tilt, on_host(energy.tilt) + tilt)
 
 
 @jax.jit

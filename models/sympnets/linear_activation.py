@@ -1,37 +1,19 @@
 """The LA-SympNet of Jin, Zhang, Zhu, Tang and Karniadakis (2020)."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-import jax
 import jax.numpy as jnp
 import msgspec
 import numpy as np
 
-from sympzoo.models.canonical import turn
 from sympzoo.models.config import Layers
-from sympzoo.models.scaling import Scalar, State
+from sympzoo.models.sympnets.one_sided import Activations, OneSided, Quadratic
 from sympzoo.models.sympnets.shear import ShearConfig, SympNet
 from sympzoo.models.sympnets.units import (
-    ANTIDERIVATIVES,
     Activation,
-    Units,
     alternating,
-    on_one_side,
 )
 from sympzoo.models.weights import Draw
-
-
-class LinearShear(NamedTuple):
-    """The Hamiltonian ½ zᵀ hessian z + biasᵀz, in q alone or in p alone."""
-
-    hessian: jax.Array
-    bias: jax.Array
-
-    def field(self, z: State) -> State:
-        return z @ turn(self.hessian) + turn(self.bias)
-
-    def hamiltonian(self, z: State) -> Scalar:
-        return z @ (self.hessian @ z / 2 + self.bias)
 
 
 class LAConfig(ShearConfig, frozen=True, kw_only=True):
@@ -55,21 +37,17 @@ class LASympNet(SympNet):
         self.biases = draw.normal(min(2, config.sublayers), config.layers, n, scale=0.1, decay=0.01)
         self.amplitudes = draw.normal(config.layers - 1, n, scale=0.1, decay=0.01)
 
-    def stacks(self) -> tuple[LinearShear | Units, ...]:
+    def stacks(self) -> tuple[OneSided, ...]:
         n, layers = self.dim // 2, self.config.layers
         place = np.zeros((n, n), int)
         place[np.triu_indices(n)] = np.arange(n * (n + 1) // 2)
         matrices = self.triangles[...][..., np.maximum(place, place.T)]
         biases = jnp.pad(self.biases[...], ((0, max(0, self.config.sublayers - 2)), (0, 0), (0, 0)))
-        shears = []
-        for sublayer, (matrix, bias) in enumerate(zip(matrices, biases, strict=True)):
-            on_q = np.full(layers, sublayer % 2 == 1)
-            hessian = on_one_side(on_one_side(matrix, on_q).mT, on_q)
-            shears.append(LinearShear(hessian, on_one_side(bias, on_q)))
-        rows = on_one_side(
-            jnp.tile(jnp.eye(n, dtype=self.dtype), (layers, 1, 1)), alternating(layers)
-        )
+        shears = [
+            OneSided(np.full(layers, sublayer % 2 == 1), Quadratic(matrix, bias))
+            for sublayer, (matrix, bias) in enumerate(zip(matrices, biases, strict=True))
+        ]
         # No activation follows the last block.
         amplitudes = jnp.pad(self.amplitudes[...], ((0, 1), (0, 0)))
-        profile = ANTIDERIVATIVES[self.config.activation]
-        return (*shears, Units(rows, jnp.zeros_like(amplitudes), amplitudes, profile))
+        activations = Activations(amplitudes, self.config.activation)
+        return (*shears, OneSided(alternating(layers), activations))

@@ -17,7 +17,7 @@ from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.sympnets import transvections
 from sympzoo.models.sympnets.shear import ShearConfig, SympNet
-from sympzoo.models.weights import Draw, assign
+from sympzoo.models.weights import Draw, assign, on_host
 
 Degree = Annotated[int, msgspec.Meta(ge=2, le=32)]
 
@@ -131,7 +131,7 @@ class PSympNet(SympNet):
         The other layers keep their directions, for training to use. `rest` rules out an offset.
         """
         count, first = len(factors.strengths), int(self.rest is not None)
-        directions = np.array(self.directions.get_value(), np.float64)
+        directions = on_host(self.directions).astype(np.float64)
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         slopes = np.zeros((self.config.layers, self.config.degree))
         directions[:count], slopes[:count, 1] = factors

@@ -9,7 +9,7 @@ import numpy as np
 
 from sympzoo.models.config import Width
 from sympzoo.models.integrators.splitting import SplittingOrder, drifts_and_kicks
-from sympzoo.models.sympnets.linear_activation import LinearShear
+from sympzoo.models.sympnets.one_sided import OneSided, Quadratic
 from sympzoo.models.sympnets.shear import ShearConfig, SympNet
 from sympzoo.models.sympnets.units import (
     ANTIDERIVATIVES,
@@ -45,7 +45,7 @@ class SplittingSympNet(SympNet):
         self.biases = draw.normal(2, config.width, scale=0.5)
         self.amplitudes = draw.normal(2, config.width, scale=0.01, decay=0.01)
 
-    def stacks(self) -> tuple[LinearShear, Units]:
+    def stacks(self) -> tuple[OneSided, Units]:
         drifts, kicks = drifts_and_kicks(self.config.order, self.config.substeps)
         shares = np.insert(drifts, np.arange(1, len(drifts)), kicks).astype(self.dtype)
         on_q = alternating(len(shares))
@@ -54,11 +54,11 @@ class SplittingSympNet(SympNet):
             return jnp.where(on_q.reshape(-1, *[1] * (weights.ndim - 1)), weights[1], weights[0])
 
         matrices = by_stage(self.quadratics[...] + self.quadratics[...].mT) / 2
-        hessians = on_one_side(on_one_side(matrices, on_q).mT, on_q) * shares[:, None, None]
+        quadratics = Quadratic(matrices * shares[:, None, None], jnp.zeros_like(matrices[:, 0]))
         units = Units(
             on_one_side(by_stage(self.kernels[...]), on_q),
             by_stage(self.biases[...]),
             by_stage(self.amplitudes[...]) * shares[:, None],
             ANTIDERIVATIVES[self.config.activation],
         )
-        return LinearShear(hessians, jnp.zeros_like(hessians[:, 0])), units
+        return OneSided(on_q, quadratics), units

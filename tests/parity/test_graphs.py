@@ -1,5 +1,8 @@
 """The passes keep any function's value, and leave the graphs lean."""
 
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -95,3 +98,15 @@ def test_states_of_a_batch_do_not_affect_one_another(tmp_path):
     x[3] = np.nan
     alone = [session.run(None, {"x": each[None]})[0][0] for each in x]
     np.testing.assert_allclose(session.run(None, {"x": x})[0], alone, rtol=1e-14)
+
+
+def test_the_users_own_conversions_still_get_all_of_jax2onnx(tmp_path):
+    code = """
+import jax2onnx, sympzoo as sz
+from flax import nnx
+sz.export.to_onnx(sz.create("p_sympnet", 2, layers=1, dtype="float32"), "step.onnx", dt=0.1)
+graph = jax2onnx.to_onnx(nnx.LayerNorm(3, rngs=nnx.Rngs(0)), [(2, 3)]).graph
+from jax2onnx.plugins.plugin_system import PLUGIN_REGISTRY
+assert graph.node and "nnx.layer_norm" in PLUGIN_REGISTRY
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -94,5 +94,5 @@ def test_the_space_time_plot_shows_the_error_over_x_and_t():
     image = sz.plots.space_time(path, 0.5, spacing=2.0, truth=path + 1).axes[2].images[0]
     assert (image.get_array() == -1).all()
     assert image.get_extent() == [-1, 5, -0.25, 0.75]
-    with pytest.raises(sz.SympzooError, match="one run"):
+    with pytest.raises(sz.SympzooError, match=r"shape \(any, any\)"):
         sz.plots.space_time(path[None])

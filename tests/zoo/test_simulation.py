@@ -1,10 +1,11 @@
 import jax
 import numpy as np
 import pytest
+from support import random_model, random_states
 
 import sympzoo as sz
+from sympzoo.models import rollout
 from sympzoo.models.card import Ellipsoid
-from sympzoo.models.rollout import rollout
 from sympzoo.models.weights import assign
 
 
@@ -52,11 +53,26 @@ def test_overflow_is_an_error(drift):
         sz.simulate(drift, [0, 0], 1e308, steps=5, extrapolate=True)
 
 
-def test_a_new_state_or_step_compiles_nothing(drift):
+def test_a_run_in_legs_is_the_same_run(monkeypatch):
+    model = random_model("phnn", 2, force="time", inputs=1, integrator="rk4")
+    options = {"steps": 14, "every": 2, "t0": 0.3, "u": random_states(14, 1)}
+    whole = sz.simulate(model, [0.1, 0.2], 0.1, **options)
+    monkeypatch.setattr(rollout, "STEPS_IN_A_LEG", 5)
+    np.testing.assert_allclose(sz.simulate(model, [0.1, 0.2], 0.1, **options), whole, atol=1e-15)
+
+
+def test_a_run_that_has_failed_is_not_carried_on(drift):
+    with pytest.raises(sz.OutsideLimitsError, match="After 5 steps"):
+        sz.simulate(drift, [0, 0], steps=10**14, every=10**6)
+
+
+def test_a_new_state_or_step_compiles_nothing(drift, caplog):
     sz.simulate(drift, [0.0, 0.0], 0.25, steps=2)
-    compiled = rollout._cache_size()
-    sz.simulate(drift, (-1, 3), np.float32(0.5), steps=2)
-    assert rollout._cache_size() == compiled
+    with jax.log_compiles():
+        sz.simulate(drift, (-1, 3), np.float32(0.5), steps=2)
+        assert not caplog.records
+        sz.simulate(drift, np.zeros((7, 2)), steps=2)
+        assert caplog.records
 
 
 @pytest.mark.parametrize(

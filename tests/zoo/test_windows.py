@@ -114,7 +114,7 @@ def test_the_report_gives_the_damping_and_has_no_complaint(from_positions):
     ("data", "options", "message"),
     [
         (recorded(without_momentum(swings(2))), {"window": 1}, "Hidden states cannot be found"),
-        (recorded(swings(2)), {"window": 2.5}, "window is a whole number"),
+        (recorded(swings(2)), {"window": 2.5}, "window must be a whole number"),
         (sz.Dataset.from_pairs(*swings(2), 0.1), {"window": 5}, "separate pairs"),
         (recorded(swings(2) * np.nan), {}, "no measured value"),
     ],

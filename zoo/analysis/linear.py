@@ -1,6 +1,5 @@
 """The model of a given linear step, with no training."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy.linalg import matrix_balance
 
 from sympzoo.factory import create
+from sympzoo.models import checks
 from sympzoo.models.canonical import canonical_scale
 from sympzoo.models.card import Limits
 from sympzoo.models.config import MAX_DIM
@@ -31,9 +31,7 @@ def from_matrix(
             or more is replaced by an exact one close by.
         dt: The step that the matrix stands for, which is the only one the model takes.
     """
-    change = _change_of(matrix)
-    if not 0 < dt < math.inf:
-        raise SympzooError(f"dt must be positive, got {dt}.")
+    change, dt = _change_of(matrix), checks.positive("dt", dt)
     dim = len(change)
     off_diagonal = change - np.diag(change.diagonal())
     scale = canonical_scale(matrix_balance(off_diagonal, permute=False, separate=True)[1][0])
@@ -53,18 +51,13 @@ def from_matrix(
     model = cast(PSympNet, blank).with_affine_step(factors, np.zeros(dim), h=dt)
     assign(model.scaling.scale, scale)
     names = model.card.state_names if state_names is None else tuple(state_names)
-    return model.with_card(dt=float(dt), limits=Limits(dt=(float(dt),) * 2), state_names=names)
+    return model.with_card(dt=dt, limits=Limits(dt=(dt, dt)), state_names=names)
 
 
 def _change_of(matrix: Any) -> np.ndarray:
-    try:
-        matrix = np.asarray(matrix, np.float64)
-    except (TypeError, ValueError) as error:
-        raise SympzooError(f"The matrix is not an array of numbers: {error}") from None
+    matrix = checks.numbers("matrix", matrix, (None, None))
     if matrix.shape not in {(dim, dim) for dim in range(2, MAX_DIM + 1, 2)}:
         raise SympzooError(
             f"The matrix must be square, of an even size up to {MAX_DIM}, got {matrix.shape}."
         )
-    if not np.isfinite(matrix).all():
-        raise SympzooError("The matrix holds NaN or infinity.")
     return matrix - np.eye(len(matrix))

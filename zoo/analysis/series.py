@@ -1,11 +1,10 @@
 """What both forms of the modified Hamiltonian share: their units, and the test for divergence."""
 
-from numbers import Integral
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from sympzoo.models import guard
+from sympzoo.models import checks, guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
@@ -38,15 +37,14 @@ class Setting(NamedTuple):
         card = model.card
         if not isinstance(model, SympNet):
             raise SympzooError(f"Only a SympNet has layer Hamiltonians, got a {card.architecture}.")
-        if not isinstance(order, Integral) or not 0 <= order <= MAX_ORDER:
-            raise SympzooError(f"order must be a whole number up to {MAX_ORDER}, got {order!r}.")
+        checks.whole("order", order, 0, MAX_ORDER)
         shift, scale, rate = model.scaling.on_host()
         _, step, _ = model.arguments(shift, dt, Drive())
         if step.ndim or not step:
             raise SympzooError(f"dt must be one number, and not zero, got {dt}.")
         guard.require_inside(card, None, step, Drive())
         reach = np.ones(model.dim)
-        for i, interval in enumerate(card.limits.states if card.limits else ()):
+        for i, interval in enumerate(card.box):
             if interval:
                 reach[i] = (interval[1] - interval[0]) / (2 + 2 * guard.MARGIN) / scale[i]
         energy_unit = rate * float(scale[0]) * float(scale[model.dim // 2])

@@ -9,6 +9,7 @@ import numpy as np
 from sympzoo.data import cells, clock
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.table import Table, read_table
+from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
 
 Names = str | Sequence[str]
@@ -48,13 +49,13 @@ def read_csv(
         raise SympzooError("There is no file to read.")
     if decimal not in (None, ".", ","):
         raise SympzooError(f"The decimal mark is '.' or ',', got {decimal!r}.")
-    inputs, labels = _listed(inputs), [] if trajectory is None else [trajectory]
+    inputs, labels = checks.names(inputs), [] if trajectory is None else [trajectory]
     if state is None:
         roles = [time, *inputs, *labels]
         state = list(read_table(sources[0], roles, others=True).columns)[len(roles) :]
-    state = _listed(state)
-    measured = state if observed is None else _listed(observed)
-    if strangers := [name for name in (*measured, *_listed(angles)) if name not in state]:
+    state = checks.names(state)
+    measured = state if observed is None else checks.names(observed)
+    if strangers := [name for name in (*measured, *checks.names(angles)) if name not in state]:
         raise unknown("state", strangers[0], state)
     if not measured:
         raise SympzooError("At least one state must be read from the file.")
@@ -71,14 +72,7 @@ def read_csv(
         rows = np.column_stack([cells.times(table, time, mark), *columns.values()])
         runs += _runs(table, rows, trajectory)
     data = _dataset(runs, state, inputs)
-    return data.unwrapped([state.index(name) for name in _listed(angles)])
-
-
-def _listed(names: Names) -> list[str]:
-    listed = [name.strip() for name in names.split(",")] if isinstance(names, str) else list(names)
-    if len(set(listed)) < len(listed) or not all(isinstance(name, str) for name in listed):
-        raise SympzooError(f"Expected different names of columns, got {listed}.")
-    return listed
+    return data.unwrapped([state.index(name) for name in checks.names(angles)])
 
 
 def _runs(table: Table, rows: np.ndarray, trajectory: str | None) -> Iterator[np.ndarray]:

@@ -2,11 +2,11 @@
 
 import dataclasses
 from collections.abc import Sequence, Sized
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
+from sympzoo.models.checks import numbers, whole
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Drive, Pair
 
@@ -50,10 +50,10 @@ class Dataset:
 
         `dt` and `t` are one number, or one for each pair. `u` and `dxdt` belong to `x`.
         """
-        x = _numbers("x", x, (None, None))
-        x_next = _numbers("x_next", x_next, x.shape)
+        x = numbers("x", x, (None, None))
+        x_next = numbers("x_next", x_next, x.shape)
         dt, t = (
-            _numbers(name, np.full(len(x), value) if np.ndim(value) == 0 else value, (len(x),))
+            numbers(name, np.full(len(x), value) if np.ndim(value) == 0 else value, (len(x),))
             for name, value in (("dt", dt), ("t", t))
         )
         if (dt <= 0).any():
@@ -62,8 +62,8 @@ class Dataset:
             t=np.stack([t, t + dt], axis=1).ravel(),
             x=np.stack([x, x_next], axis=1).reshape(-1, x.shape[1]),
             dt=np.stack([dt, 0 * dt], axis=1).ravel(),
-            u=None if u is None else _numbers("u", u, (len(x), None)).repeat(2, axis=0),
-            dxdt=None if dxdt is None else _numbers("dxdt", dxdt, x.shape).repeat(2, axis=0),
+            u=None if u is None else numbers("u", u, (len(x), None)).repeat(2, axis=0),
+            dxdt=None if dxdt is None else numbers("dxdt", dxdt, x.shape).repeat(2, axis=0),
             state_names=None if state_names is None else tuple(state_names),
             input_names=None if input_names is None else tuple(input_names),
         )
@@ -92,7 +92,7 @@ class Dataset:
         if np.ndim(x[0]) < 2:
             x, u, dxdt = ([value] if value is not None else None for value in (x, u, dxdt))
         times = [t] * len(x) if np.ndim(t[0]) == 0 else t
-        times = [_numbers("t", each, (None,)) for each in times]
+        times = [numbers("t", each, (None,)) for each in times]
         for run in times:
             if (np.diff(run) <= 0).any():
                 row = int(np.argmax(np.diff(run) <= 0)) + 1
@@ -101,10 +101,10 @@ class Dataset:
         def joined(name: str, runs: Any, *, missing: bool = False) -> np.ndarray:
             if len(runs) != len(times):
                 raise SympzooError(f"{name} has {len(runs)} runs, and t has {len(times)}.")
-            width = _numbers(name, runs[0], (None, None), missing=missing).shape[1]
+            width = numbers(name, runs[0], (None, None), missing=missing).shape[1]
             pieces = zip(runs, times, strict=True)
             return np.concatenate(
-                [_numbers(name, run, (len(t), width), missing=missing) for run, t in pieces]
+                [numbers(name, run, (len(t), width), missing=missing) for run, t in pieces]
             )
 
         return cls(
@@ -168,8 +168,9 @@ class Dataset:
         A model can then learn a delay or a filter between the recorded input and the system.
         Before a run starts, its first input is taken as held.
         """
-        if self.u is None or not isinstance(count, Integral) or not 1 <= count <= 100:
-            raise SympzooError(f"Past inputs need inputs, and a count from 1 to 100, got {count}.")
+        if self.u is None:
+            raise SympzooError("Past inputs need inputs, and the data has none.")
+        count = whole("The count of past inputs", count, 1, 100)
         rows, lags = np.arange(len(self.t)), range(1, count + 1)
         starts = np.maximum.accumulate(rows * np.append(True, self.dt[:-1] == 0))
         u = np.hstack([self.u, *(self.u[np.maximum(rows - lag, starts)] for lag in lags)])
@@ -206,20 +207,3 @@ class Dataset:
         held[first] = np.isin(np.arange(len(first)) * count // len(first), chosen)
         training, held_out = self.dt * ~held, self.dt * held
         return dataclasses.replace(self, dt=training), dataclasses.replace(self, dt=held_out)
-
-
-def _numbers(
-    name: str, value: Any, shape: tuple[int | None, ...], *, missing: bool = False
-) -> np.ndarray:
-    """A finite float64 array of this shape, where None is any length but zero."""
-    try:
-        array = np.asarray(value, np.float64)
-    except (TypeError, ValueError) as error:
-        raise SympzooError(f"{name} is not an array of numbers: {error}") from None
-    lengths = zip(array.shape, shape, strict=False)
-    if array.ndim != len(shape) or not array.size or any(n not in (None, m) for m, n in lengths):
-        wanted = ", ".join("any" if length is None else str(length) for length in shape)
-        raise SympzooError(f"{name} needs the shape ({wanted}), got {array.shape}.")
-    if len(bad := np.argwhere(np.isinf(array) if missing else ~np.isfinite(array))):
-        raise SympzooError(f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}, not a number.")
-    return array

@@ -80,12 +80,10 @@ def energy_landscape(
     card, (i, j) = model.card, plane_of(model, plane)
     energy = learned_energy(model, dt)
     middle, scale = (np.broadcast_to(each, model.dim) for each in model.scaling.on_host()[:2])
-    bounds = card.limits.states if card.limits else ()
 
     def axis(k: int) -> np.ndarray:
         reach = np.pi if k in model.angles else scale[k]
-        bound = bounds[k % len(bounds)] if bounds else None
-        low, high = bound or (middle[k] - reach, middle[k] + reach)
+        low, high = card.box[k] or (middle[k] - reach, middle[k] + reach)
         return np.linspace(low, high, _GRID)
 
     if through is not None and np.shape(through) != (model.dim,):

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
-from sympzoo.models.errors import SympzooError
+from sympzoo.models import checks
 
 
 def space_time(path: Any, dt: float = 1.0, *, spacing: float = 1.0, truth: Any = None) -> Figure:
@@ -17,15 +17,12 @@ def space_time(path: Any, dt: float = 1.0, *, spacing: float = 1.0, truth: Any =
         spacing: The distance between its columns.
         truth: The same run of the true system. It and the error get panels of their own.
     """
-    path = _run("path", path)
-    if not (0 < dt < np.inf and 0 < spacing < np.inf):
-        raise SympzooError(f"dt and spacing must be positive, got {dt} and {spacing}.")
+    path = checks.numbers("path", path, (None, None))
+    dt, spacing = checks.positive("dt", dt), checks.positive("spacing", spacing)
     colours: dict[str, Any] = {"vmin": path.min(), "vmax": path.max()}
     panels = {"u": (path, colours)}
     if truth is not None:
-        truth = _run("truth", truth)
-        if truth.shape != path.shape:
-            raise SympzooError(f"truth needs the path's shape {path.shape}, got {truth.shape}.")
+        truth = checks.numbers("truth", truth, path.shape)
         colours = {"vmin": np.min([path, truth]), "vmax": np.max([path, truth])}
         panels = {
             "model": (path, colours),
@@ -41,12 +38,3 @@ def space_time(path: Any, dt: float = 1.0, *, spacing: float = 1.0, truth: Any =
         axes.set(title=title, xlabel="x")
     row[0].set_ylabel("t")
     return figure
-
-
-def _run(name: str, values: Any) -> np.ndarray:
-    run = np.asarray(values, float)
-    if run.ndim != 2 or not run.size:
-        raise SympzooError(f"{name} needs the shape (time, points) of one run, got {run.shape}.")
-    if not np.isfinite(run).all():
-        raise SympzooError(f"{name} holds NaN or infinity.")
-    return run

@@ -46,7 +46,7 @@ def within_guard(model: Model, truth: System, rng: np.random.Generator) -> dict[
         return {}
     t = rng.uniform(*limits.time or (0.0, 0.0), len(x))
     u = rng.uniform(*truth.input_range, (len(x), model.input_count)) if model.input_count else None
-    predicted = batched(model, "advance", *model.arguments(x, None, Drive(t, u)))
+    predicted = batched(model, *model.arguments(x, None, Drive(t, u)))
     errors = np.abs(np.asarray(predicted) - truth.flow(x, card.dt, t=t, u=u)).max(axis=1)
     finite = np.isfinite(errors)
     figures = {"worst_within_guard": float(errors[finite].max())}

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from scipy.optimize import minimize
 
+from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.systems.formula import parse_formula
 from sympzoo.systems.regions import Box, Well
@@ -89,8 +90,7 @@ def _checked(region: Box | Well, hamiltonian: Callable[[Any], Any], dim: int) ->
         return region
     if not isinstance(region, Well):
         raise SympzooError(f"The region is a Well or a Box, got {region!r}.")
-    if not 0 < region.depth < np.inf:
-        raise SympzooError(f"A well's depth must be positive, got {region.depth}.")
+    checks.positive("A well's depth", region.depth)
     with_gradient, start = jax.jit(jax.value_and_grad(hamiltonian)), state("rest", region.rest)
     with np.errstate(all="ignore"):
         found = minimize(lambda x: jax.device_get(with_gradient(x)), start, jac=True, tol=1e-12)

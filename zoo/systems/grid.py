@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from sympzoo.models.card import numbered
 from sympzoo.models.config import MAX_DIM
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.integrators.steps import rk4
@@ -130,7 +131,7 @@ def on_grid(
     `stiff_rate` is the fastest decay of a system too stiff for the usual reference flow.
     """
     return (StiffSystem if stiff_rate else GridSystem)(
-        state_names=tuple(f"u{i + 1}" for i in range(grid.points)),
+        state_names=numbered("u", grid.points),
         regions={"runs": Profiles(start, grid, span), "starts": Profiles(start, grid)},
         grid=grid,
         dt=dt,

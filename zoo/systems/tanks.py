@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.ode import odeint
 
+from sympzoo.models.card import numbered
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.systems.regions import Box
@@ -83,7 +84,7 @@ def tanks(
     leakage = np.array([0.0] * flows + [leaks.get(tank + 1, 0.0) for tank in range(count)])
     cube = Box(-1.0, 1.0)
     return Tanks(
-        state_names=(*(f"phi{i + 1}" for i in range(flows)), *(f"mu{i + 1}" for i in range(count))),
+        state_names=numbered("phi", flows) + numbered("mu", count),
         hamiltonian=lambda x: weights @ x**2 / 2,
         field=lambda x, t, u: linear @ x - leakage * jnp.clip(x, -LEAK_SATURATION, LEAK_SATURATION),
         regions={"cube": cube, "visited": Visited(cube, 1.0)},

@@ -7,7 +7,9 @@ import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.models import guard
-from sympzoo.models.model import Model, over_batch
+from sympzoo.models.batching import over_batch
+from sympzoo.models.compiling import QUICKLY, compiled
+from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.training.pairing import pairs_for
 
@@ -37,7 +39,7 @@ def evaluate(model: Model, data: Dataset) -> Evaluation:
     squares, worst, inside = 0.0, 0.0, 0
     for first in range(0, count, chunk):
         rows = slice(first, first + chunk)
-        batch = jax.tree.map(lambda column, rows=rows: column[rows].astype(model.dtype), pairs)
+        batch = pairs.rows(rows).astype(model.dtype)
         predicted, within = jax.device_get(_predict(model, batch))
         errors = np.nan_to_num(np.abs(predicted - pairs.x_next[rows]), nan=np.inf, posinf=np.inf)
         with np.errstate(over="ignore"):
@@ -48,7 +50,7 @@ def evaluate(model: Model, data: Dataset) -> Evaluation:
     return Evaluation(mse, mse**0.5, worst, 1 - inside / count)
 
 
-@jax.jit
+@compiled(options=QUICKLY)
 def _predict(model: Model, pairs: Pair) -> tuple[jax.Array, jax.Array]:
     arguments = pairs.x, pairs.dt, pairs.drive
     return over_batch(model.advance, *arguments), guard.inside(model.card, *arguments)

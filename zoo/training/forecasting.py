@@ -2,22 +2,18 @@
 
 import dataclasses
 from collections.abc import Iterator
-from numbers import Integral
 
-import jax
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import filled, rows_per_radian, warmup_rows
-from sympzoo.models import guard
+from sympzoo.models import checks, guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, failed_step
 from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training.lanes import Lanes
 from sympzoo.training.pairing import matched
 from sympzoo.training.shooting import free_run
-
-_free_run = jax.jit(jax.vmap(free_run, (None, 0)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,13 +47,15 @@ def forecast(
     """
     data = matched(model, data)
     warmup = _warmup(data, warmup)
-    spans = list(_spans(data, _whole("steps", len(data.t) if steps is None else steps), warmup))
+    spans = list(
+        _spans(data, checks.whole("steps", len(data.t) if steps is None else steps, 1), warmup)
+    )
     if not spans:
         raise SympzooError(f"No run is longer than the warm-up of {warmup} rows.")
     starts, guess = np.array([span.start for span in spans]), np.zeros_like(data.x)
     guess[starts] = _states_at(model, data, starts, warmup)
     lanes = Lanes.of(model, data, guess, spans)
-    path, ahead = np.asarray(_free_run(model, lanes.lane)), lanes.real.copy()
+    path, ahead = lanes.run(free_run, model), lanes.real.copy()
     ahead[:, 0] = False
     rows, x = lanes.rows[ahead], np.full_like(data.x, np.nan)
     x[rows] = path[ahead]
@@ -73,9 +71,8 @@ def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) ->
     """The whole state at the data's last row, from `warmup` rows: a start for `simulate`."""
     data = matched(model, data)
     run = data.runs()[-1]
-    rows = min(
-        _whole("warmup", warmup_rows(data) if warmup is None else warmup), run.stop - run.start
-    )
+    rows = warmup_rows(data) if warmup is None else checks.whole("warmup", warmup, 1)
+    rows = min(rows, run.stop - run.start)
     if np.isnan(data.x[run.stop - rows : run.stop, ~data.hidden]).all(0).any():
         raise SympzooError(f"A state is missing from all of the last {rows} rows.")
     state = _states_at(model, data, np.array([run.stop - 1]), rows)[0]
@@ -86,7 +83,7 @@ def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) ->
 
 def _warmup(data: Dataset, asked: int | None) -> int:
     if asked is not None:
-        return _whole("warmup", asked)
+        return checks.whole("warmup", asked, 1)
     return min(warmup_rows(data), max(run.stop - run.start for run in data.runs()) // 2)
 
 
@@ -116,9 +113,3 @@ def _states_at(model: Model, data: Dataset, rows: np.ndarray, warmup: int) -> np
     noise = np.maximum(lanes.rms(...), np.finfo(model.dtype).eps ** 0.5 * spread)
     lanes, sound = lanes.trusting(noise).settled(model, 10)
     return np.where(sound[:, None], lanes.lane.guess[:, -1], np.nan)
-
-
-def _whole(name: str, count: int) -> int:
-    if not isinstance(count, Integral) or count < 1:
-        raise SympzooError(f"{name} must be a whole number from 1 up, got {count!r}.")
-    return int(count)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from sympzoo.models.compiling import compiled
 from sympzoo.training.problem import Problem, Score, batch_terms
 
 UPDATES_PER_ITERATION = 50
@@ -33,12 +34,14 @@ def gradient_descent(
     share = penalty / (len(problem) * problem.errors)
 
     def loss(theta: jax.Array, batch: Any) -> jax.Array:
-        terms = batch_terms(problem.objective, problem.layout, theta, problem.arrays, batch)
+        terms = batch_terms(
+            theta, problem.arrays, batch, objective=problem.objective, layout=problem.layout
+        )
         errors, penalties = terms[:, : problem.errors] / spread, terms[:, problem.errors :]
         size = decay @ theta**2 + jnp.sum(penalties**2) / len(terms)
         return jnp.mean(errors**2) / unit * jnp.exp(share * size)
 
-    @jax.jit
+    @compiled()
     def run(theta: jax.Array, state: Any, samples: Any, batches: jax.Array) -> tuple[Any, Any]:
         def update(carry: tuple[Any, Any], index: jax.Array) -> tuple[tuple[Any, Any], None]:
             theta, state = carry

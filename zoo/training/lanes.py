@@ -2,18 +2,17 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import jax
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
+from sympzoo.models.compiling import QUICKLY, compiled, is_small
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
 from sympzoo.training.shooting import Lane, refined
-
-_refined = jax.jit(jax.vmap(refined, (None, 0)))
 
 
 def pieces(runs: Sequence[slice], longest: int) -> list[slice]:
@@ -103,6 +102,11 @@ class Lanes:
         lane = jax.tree.map(lambda column: column[which], self.lane)
         return lane._replace(scored=lane.scored / np.sqrt(lane.scored.mean()))
 
+    def run(self, function: Callable[[Model, Lane], Any], model: Model) -> Any:
+        """The function's results for each lane, in numpy."""
+        small = is_small(model, len(self.rows))
+        return jax.device_get(_for_each(model, self.lane, function=function, small=small))
+
     def settled(self, model: Model, steps: int) -> tuple[Self, np.ndarray]:
         """With the runs that best fit each window as the guess; and the lanes that all had one.
 
@@ -112,7 +116,7 @@ class Lanes:
         best, least = self.lane.guess, np.full(window.shape, np.inf)
         trial = best
         for _ in range(steps):
-            path, change = jax.device_get(_refined(model, self.having(guess=trial).lane))
+            path, change = self.having(guess=trial).run(refined, model)
             with np.errstate(over="ignore", invalid="ignore"):
                 misfit = np.sum((self.having(guess=path).errors() * self.lane.trust) ** 2, axis=2)
                 misfit[~np.isfinite(path).all(2)] = np.inf
@@ -123,3 +127,8 @@ class Lanes:
                 least = np.where(better, cost[lane, window], least)
                 trial = np.where(better[..., None], path + change, (best + trial) / 2)
         return self.having(guess=best), least.max(1) < np.inf
+
+
+@compiled("function", options=QUICKLY)
+def _for_each(model: Model, lanes: Lane, *, function: Callable[[Model, Lane], Any]) -> Any:
+    return jax.vmap(function, (None, 0))(model, lanes)

@@ -1,22 +1,21 @@
 """The course of a fit: what is held out, and whether single steps or windows are fitted."""
 
 import itertools
-import math
-from collections.abc import Iterable, Sequence
-from numbers import Integral
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import filled, noise_level, rows_per_radian
+from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training.pairing import limited_to, matched, pairs_for
 from sympzoo.training.problem import Problem
 from sympzoo.training.search import Search
+from sympzoo.training.single_steps import fit_steps
 from sympzoo.training.starts import best_start, restarts
 from sympzoo.training.windows import fit_windows, rough_fit, stretches_to_hold_out
 
@@ -64,28 +63,16 @@ def train(
             search.stop = "interrupted"
     elif not cut_short:
         others = () if freeze else restarts(model, pairs, search.seed)
-        _fit_steps(search, itertools.chain([start], others), problem, held_out)
+        fit_steps(search, itertools.chain([start], others), problem, held_out)
     trained = limited_to(search.model.settled(everything), everything, data.dt_tolerance)
     return Trained(trained, steps, parts[1])
-
-
-def _fit_steps(search: Search, starts: Iterable[Model], training: Problem, held_out: Pair) -> None:
-    """Fit single steps from one start after another, for as long as each halves the error."""
-    before = math.inf
-    for start in starts:
-        problem = training.starting_from(start)
-        search.run(problem, problem.on(held_out))
-        if search.ended or search.score.relative > before / 2:
-            return
-        before = search.score.relative
 
 
 def _windows_needed(data: Dataset, window: int | None) -> bool:
     """Whether the user asks for windows, or too few steps were measured in full to do without."""
     if window is None:
         return bool(np.isnan(data.x).any()) and 2 * len(data.pairs().x) < len(data)
-    if not isinstance(window, Integral) or not 1 <= window <= MAX_WINDOW:
-        raise SympzooError(f"window is a whole number from 1 to {MAX_WINDOW:,}, got {window!r}.")
+    checks.whole("window", window, 1, MAX_WINDOW)
     if window == 1 and data.hidden.any():
         raise SympzooError("Hidden states cannot be found from single steps. Leave `window` out.")
     if window > 1 and 2 * len(data.runs()) > len(data):

@@ -17,18 +17,11 @@ import numpy as np
 from flax import nnx
 
 from sympzoo import devices
+from sympzoo.models.compiling import QUICKLY, compiled, is_small
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
 
 _CHUNK_NUMBERS = 2**20
-
-_COMPILER_OPTIONS = {
-    # Compiling is most of a small fit. These two halve it on a CPU, and the code runs as fast.
-    "xla_cpu_use_fusion_emitters": False,
-    "xla_cpu_parallel_codegen_split_count": 1,
-    # jaxlib 0.10's fused YNNPACK sums can give garbage in a batched Jacobian.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT",
-}
 
 Weights = tuple[jax.Array, ...]
 Terms = tuple[jax.Array, jax.Array]
@@ -42,10 +35,12 @@ class Objective(NamedTuple):
         jacobian: From a function that builds the model from a weight vector, that vector and one
             sample: the derivative of the errors and then the penalties, (terms, weights).
             The default is autodiff.
+        loops: Whether a sample is many steps, one after another.
     """
 
     terms: Callable[[Model, Any], Terms]
     jacobian: Callable[[Callable[[jax.Array], Model], jax.Array, Any], jax.Array] | None = None
+    loops: bool = False
 
 
 ONE_STEP = Objective(lambda model, pair: (model.residual(pair), model.penalty(pair)))
@@ -156,7 +151,7 @@ class Problem:
 
     def terms(self, theta: np.ndarray) -> np.ndarray:
         """Each sample's errors, in the user's units, and then its penalties."""
-        chunks = [devices.gather(chunk) for _, chunk in self._by_chunk(_terms, theta)]
+        chunks = [devices.gather(chunk) for _, chunk in self._by_chunk(batch_terms, theta)]
         return np.concatenate(chunks, dtype=np.float64)[: len(self)]
 
     def jacobians(
@@ -188,9 +183,11 @@ class Problem:
     ) -> Iterator[tuple[int, jax.Array]]:
         """Each chunk's first sample and result. The last chunk is filled up with repeats."""
         theta, count = np.asarray(theta, self.dtype), len(self)
+        small = self.objective.loops and is_small(self.arrays, self.chunk)
+        options = {"objective": self.objective, "layout": self.layout, "small": small}
         for first in range(0, count, self.chunk):
             chunk = devices.shard(self.take(np.arange(first, first + self.chunk) % count))
-            yield first, function(self.objective, self.layout, theta, self.arrays, chunk, *more)
+            yield first, function(theta, self.arrays, chunk, *more, **options)
 
 
 class Score(NamedTuple):
@@ -224,8 +221,9 @@ def _one_sample(objective: Objective, model: Model, sample: Any) -> Terms:
     return objective.terms(model, sample)
 
 
+@compiled("objective", "layout", options=QUICKLY)
 def batch_terms(
-    objective: Objective, layout: Layout, theta: jax.Array, arrays: Weights, samples: Any
+    theta: jax.Array, arrays: Weights, samples: Any, *, objective: Objective, layout: Layout
 ) -> jax.Array:
     """The traceable form of `Problem.terms`."""
     model = layout.build(layout.split(theta, arrays), arrays)
@@ -233,17 +231,15 @@ def batch_terms(
     return jnp.concatenate(terms, axis=1)
 
 
-_terms = jax.jit(batch_terms, static_argnums=(0, 1), compiler_options=_COMPILER_OPTIONS)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1), compiler_options=_COMPILER_OPTIONS)
+@compiled("objective", "layout", options=QUICKLY)
 def _jacobian(
-    objective: Objective,
-    layout: Layout,
     theta: jax.Array,
     arrays: Weights,
     samples: Any,
     factors: jax.Array,
+    *,
+    objective: Objective,
+    layout: Layout,
 ) -> jax.Array:
     def model_of(theta: jax.Array) -> Model:
         return layout.build(layout.split(theta, arrays), arrays)

@@ -16,8 +16,6 @@ from sympzoo.training.levenberg_marquardt import levenberg_marquardt
 from sympzoo.training.problem import Problem, Score
 
 MAX_SECOND_ORDER_WEIGHTS = 3000
-_ROWS_PER_WEIGHT = 40  # Enough data to find the valley; the rest only polishes.
-_FEWEST_SAMPLES = 16
 _PATIENCE = 60
 _WILD, _MAX_HALVINGS = 1e6, 8
 
@@ -54,7 +52,6 @@ class Search:
         self.stop: Stop = "stalled"
         self.score = Score(math.inf, math.inf)
         self._best: tuple[Problem, np.ndarray] | None = None
-        self._tolerance = 0.0
         self._began, self._began_cpu = time.monotonic(), time.process_time()
 
     @property
@@ -73,9 +70,22 @@ class Search:
         """Whether there is no point in, or no leave for, another run."""
         return self.stop != "stalled"
 
+    @property
+    def cut_short(self) -> bool:
+        """Whether even the later stages of a fit must be left out."""
+        return self.stop in ("time", "interrupted", "diverged")
+
     def forget_score(self) -> None:
         """Before a run on another objective, whose scores do not compare with the last."""
         self.score = Score(math.inf, math.inf)
+
+    @property
+    def iterations_left(self) -> int | None:
+        """Of `iterations`, if that was given. A later run's first score counts as one."""
+        return None if self.iterations is None else self.iterations - max(0, len(self.history) - 1)
+
+    def is_second_order(self, problem: Problem) -> bool:
+        return self.optimizer is None and problem.start.size <= MAX_SECOND_ORDER_WEIGHTS
 
     def run(
         self,
@@ -84,42 +94,17 @@ class Search:
         *,
         iterations: int | None = None,
         tolerance: float = 0.0,
+        easing: float = 1.0,
     ) -> None:
         """Optimise from `training.start`, for at most `iterations`, until it stops improving.
 
-        With a `tolerance`, it stops as soon as the training error falls by less than that share
-        in five iterations, as it does at the floor of noisy data.
+        Args:
+            tolerance: Stop as soon as the training error falls by less than this share in five
+                iterations, as it does at the floor of noisy data.
+            easing: A factor on the penalty.
         """
-        self._tolerance = tolerance
-        enough = max(_FEWEST_SAMPLES, _ROWS_PER_WEIGHT * training.start.size // training.errors)
-        if self._second_order(training) and len(training) > 3 * enough and not tolerance:
-            part, last = _thinned(training, enough), _affordable(training) // 20
-            if self.iterations is not None:
-                last = min(last, self.iterations // 10 + 1)
-                iterations = min(iterations or self.iterations, self.iterations - last)
-            self._run(part, _thinned(validation, enough), iterations)
-            if self.stop in ("interrupted", "time", "diverged"):
-                return
-            training, iterations = training.starting_from(self.model), last
-            self.forget_score()
-        self._run(training, validation, iterations)
-        if self.stop == "stalled" and not tolerance and self._underfitted():
-            # The penalty can hold a model on a plateau that only large weights would leave.
-            self._run(training.starting_from(self.model), validation, iterations, easing=0.01)
-
-    def _underfitted(self) -> bool:
-        last = self.history[-1]
-        return self.penalty > 0 and last.validation_mse < 3 * last.training_mse
-
-    def _second_order(self, problem: Problem) -> bool:
-        return self.optimizer is None and problem.start.size <= MAX_SECOND_ORDER_WEIGHTS
-
-    def _run(
-        self, training: Problem, validation: Problem, most: int | None, easing: float = 1.0
-    ) -> None:
-        budget = _affordable(training) if self.iterations is None else self.iterations - self._spent
-        if most is not None:
-            budget = most if self.iterations is None else min(most, budget)
+        given = [each for each in (iterations, self.iterations_left) if each is not None]
+        budget = min(given) if given else affordable_iterations(training)
         bests: list[float] = []
         errors: list[float] = []
         # BLAS threads only spin on small matrices, and would make sums depend on the machine.
@@ -130,7 +115,7 @@ class Search:
                     self._record(training, theta, score, held_out)
                     bests.append(min([held_out.relative, *bests[-1:]]))
                     errors.append(score.relative)
-                    if stop := self._reason_to_stop(training, errors, bests, budget):
+                    if stop := self._reason_to_stop(training, errors, bests, budget, tolerance):
                         self.stop = stop
                         return
                 self.stop = "stalled"
@@ -138,10 +123,6 @@ class Search:
                 if self._best is None:
                     raise
                 self.stop = "interrupted"
-
-    @property
-    def _spent(self) -> int:
-        return max(0, len(self.history) - 1)
 
     def _iterates(
         self, problem: Problem, budget: int, penalty: float
@@ -154,7 +135,7 @@ class Search:
             problem = dataclasses.replace(problem, start=problem.start / 2)
             score = problem.score(problem.terms(problem.start))
         yield problem.start, score
-        if self._second_order(problem):
+        if self.is_second_order(problem):
             yield from levenberg_marquardt(problem, penalty)
         else:
             from sympzoo.training.gradient_descent import gradient_descent, optimizer_for
@@ -174,7 +155,12 @@ class Search:
         return bool(devices.total(np.array(time.monotonic() - self._began > seconds)))
 
     def _reason_to_stop(
-        self, problem: Problem, errors: list[float], bests: list[float], budget: int
+        self,
+        problem: Problem,
+        errors: list[float],
+        bests: list[float],
+        budget: int,
+        tolerance: float,
     ) -> Stop | None:
         if not math.isfinite(errors[-1]):
             return "diverged"
@@ -184,7 +170,7 @@ class Search:
             return "time"
         if len(bests) > budget:
             return "iterations"
-        if self._tolerance and len(errors) > 5 and errors[-1] > (1 - self._tolerance) * errors[-6]:
+        if tolerance and len(errors) > 5 and errors[-1] > (1 - tolerance) * errors[-6]:
             return "stalled"
         patience = max(_PATIENCE, len(bests) // 3)
         if len(bests) > patience and bests[-1] > 0.9 * bests[-1 - patience]:
@@ -192,7 +178,7 @@ class Search:
         return None
 
 
-def _affordable(problem: Problem) -> int:
+def affordable_iterations(problem: Problem) -> int:
     """The default number of iterations. It goes by size, not time, so a seed fixes the result."""
     rows, weights = len(problem) * (problem.errors + problem.penalties), problem.start.size
     if weights > MAX_SECOND_ORDER_WEIGHTS:
@@ -200,7 +186,3 @@ def _affordable(problem: Problem) -> int:
     # A problem a hundred times as costly gets a tenth of the iterations.
     operations = rows * weights * (weights + 400) + weights**3
     return int(np.clip(3e7 / math.sqrt(operations), 60, 3000))
-
-
-def _thinned(problem: Problem, count: int) -> Problem:
-    return problem.on(problem.take(np.random.default_rng(0).permutation(len(problem))[:count]))

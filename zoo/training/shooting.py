@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from sympzoo.models.integrators.solve import solve_positive
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.training.problem import Objective, Terms
@@ -73,15 +74,27 @@ def _seen(lane: Lane, states: jax.Array) -> jax.Array:
 
 def _explained(lane: Lane, by_start: jax.Array, misfits: jax.Array) -> jax.Array:
     """For each column of misfits, the change of path by which other starts best account for it."""
-    window, trust = lane.first.astype(int), lane.trust[..., None]
+    trust = lane.trust[..., None]
     slope = _seen(lane, by_start) * trust
 
     def summed(right: jax.Array) -> jax.Array:
-        return jax.ops.segment_sum(_product(slope.mT, right), window, len(window))
+        return _window_sums(lane, _product(slope.mT, right))
 
     # The identity is a prior: a start that the data leaves open stays within the data's range.
-    inverse = jnp.linalg.inv(summed(slope) + jnp.eye(slope.shape[-1], dtype=slope.dtype))
-    return _product(_product(by_start, inverse[window]), summed(misfits * trust)[window])
+    identity = jnp.eye(slope.shape[-1], dtype=slope.dtype)
+    inverse = jax.vmap(solve_positive, (0, None))(summed(slope) + identity, identity)
+    return _product(_product(by_start, inverse), summed(misfits * trust))
+
+
+def _window_sums(lane: Lane, values: jax.Array) -> jax.Array:
+    """At each row, the sum over its window. A scatter could not be part of a single kernel."""
+
+    def add(total: jax.Array, row: tuple[Any, Any]) -> tuple[jax.Array, jax.Array]:
+        is_first, value = row
+        return jnp.where(is_first, 0, total + value), total + value
+
+    from_the_end = jax.lax.scan(add, 0 * values[0], (_rows(lane)[0], values), reverse=True)[1]
+    return from_the_end[lane.first.astype(int)]
 
 
 def _product(left: jax.Array, right: jax.Array) -> jax.Array:
@@ -131,4 +144,4 @@ def _jacobian(model_of: Callable[[jax.Array], Model], theta: jax.Array, lane: La
     return jnp.concatenate([errors, jax.jacrev(lambda w: _penalties(model_of(w), lane))(theta)])
 
 
-WINDOWS = Objective(_terms, _jacobian)
+WINDOWS = Objective(_terms, _jacobian, loops=True)

@@ -18,6 +18,7 @@ from sympzoo.training.shooting import WINDOWS
 
 _TOLERANCE = 0.005  # At the floor that noise sets, a stage that gains less than this share is done.
 _GROWTH = 3
+_ITERATIONS_OF_A_STAGE = 60
 _ROWS_WHILE_GROWING = 8000
 
 
@@ -82,7 +83,7 @@ def fit_windows(
             tolerance=_TOLERANCE * (1 if stages_left <= 2 else 4),
         )
         reached = window - 1
-        if search.stop in ("time", "interrupted", "diverged"):
+        if search.cut_short:
             break
     x = guesses.copy()
     x[lanes.rows[lanes.real]] = lanes.settled(search.model, 3)[0].lane.guess[lanes.real]
@@ -91,9 +92,8 @@ def fit_windows(
 
 def _share_of_iterations(search: Search, stages_left: int) -> int:
     """The most iterations for one stage, so that the later ones get theirs."""
-    if search.iterations is None:
-        return 60
-    return max(1, (search.iterations - len(search.history) + 1) // stages_left)
+    left = search.iterations_left
+    return _ITERATIONS_OF_A_STAGE if left is None else max(1, left // stages_left)
 
 
 def _schedule(shortest: int, longest: int) -> list[int]:

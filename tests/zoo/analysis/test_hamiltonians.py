@@ -104,7 +104,7 @@ def test_a_slow_series_needs_a_high_order():
         ("volnet", {}, {"dt": 0.1}, "Only a SympNet"),
         ("p_sympnet", {}, {}, "pass dt"),
         ("p_sympnet", {}, {"dt": 0.0}, "not zero"),
-        ("p_sympnet", {}, {"dt": 0.1, "order": 31}, "up to 30"),
+        ("p_sympnet", {}, {"dt": 0.1, "order": 31}, "from 0 to 30"),
         ("p_sympnet", {"degree": 8}, {"dt": 0.1}, "allows order 3"),
         ("p_sympnet", {"degree": 12}, {"dt": 0.1, "order": 9}, "past the limit"),
     ],

@@ -33,7 +33,7 @@ def test_a_rounded_matrix_is_accepted():
         (0.999 * DENSE, 0.1, "not symplectic"),
         (np.zeros((2, 2)), 0.1, "not symplectic"),
         (np.eye(3), 0.1, "even size"),
-        ([[1, np.nan], [0, 1]], 0.1, "NaN"),
+        ([[1, np.nan], [0, 1]], 0.1, r"matrix\[0, 1\] is nan"),
         ("S", 0.1, "not an array"),
         (np.eye(2), 0.0, "positive"),
     ],

@@ -1,0 +1,49 @@
+"""Fitting exact data on single steps: from one start after another, and on a part of it first."""
+
+import math
+from collections.abc import Iterable
+
+from sympzoo.models.model import Model
+from sympzoo.models.pair import Pair
+from sympzoo.training.problem import Problem
+from sympzoo.training.search import Search, affordable_iterations
+
+_ROWS_PER_WEIGHT = 40  # Enough data to find the valley; the rest only polishes.
+_FEWEST_SAMPLES = 16
+_EASING = 0.01
+
+
+def fit_steps(search: Search, starts: Iterable[Model], training: Problem, held_out: Pair) -> None:
+    """Fit from one start after another, for as long as each halves the error."""
+    before = math.inf
+    for start in starts:
+        problem = training.starting_from(start)
+        _descend(search, problem, problem.on(held_out))
+        if search.ended or search.score.relative > before / 2:
+            return
+        before = search.score.relative
+
+
+def _descend(search: Search, training: Problem, validation: Problem) -> None:
+    enough = max(_FEWEST_SAMPLES, _ROWS_PER_WEIGHT * training.start.size // training.errors)
+    polishing = None
+    if search.is_second_order(training) and len(training) > 3 * enough:
+        polishing, before_that = affordable_iterations(training) // 20, None
+        if search.iterations is not None:
+            polishing = min(polishing, search.iterations // 10 + 1)
+            before_that = search.iterations - polishing
+        search.run(_part(training, enough), _part(validation, enough), iterations=before_that)
+        if search.cut_short:
+            return
+        training = training.starting_from(search.model)
+        search.forget_score()
+    search.run(training, validation, iterations=polishing)
+    last = search.history[-1]
+    if search.stop == "stalled" and search.penalty and last.validation_mse < 3 * last.training_mse:
+        # The penalty can hold a model on a plateau that only large weights would leave.
+        training = training.starting_from(search.model)
+        search.run(training, validation, iterations=polishing, easing=_EASING)
+
+
+def _part(problem: Problem, count: int) -> Problem:
+    return problem.on(problem.samples.at_most(count))
