@@ -14,10 +14,15 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 
 class Ellipsoid(Record, frozen=True, kw_only=True):
-    """The states x with ‖axes · (x − centre)‖ ≤ 1."""
+    """The states x with ‖axes · (x − centre)‖ ≤ 1. With a single axis, that is a slab."""
 
     centre: tuple[float, ...]
     axes: tuple[tuple[float, ...], ...]
+
+    @classmethod
+    def of(cls, centre: Any, axes: Any) -> "Ellipsoid":
+        """From numpy arrays."""
+        return cls(centre=tuple(centre.tolist()), axes=tuple(map(tuple, axes.tolist())))
 
 
 class Limits(Record, frozen=True, kw_only=True):

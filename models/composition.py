@@ -40,6 +40,10 @@ class Composition(Model):
     def linear(self) -> bool:
         return self.first.linear and self.second.linear
 
+    @property
+    def can_run_wild(self) -> bool:
+        return self.first.can_run_wild or self.second.can_run_wild
+
     def step(self, z: State, h: Scalar, drive: Drive) -> State:
         return self.second.advance(self.first.advance(z, h, drive), h, drive)
 

@@ -112,4 +112,4 @@ def ellipsoids_around(states: np.ndarray, unbounded: Sequence[int] = ()) -> tupl
     axes = directions.T @ to_unit_box / np.sqrt(variances + 1e-4)[:, None]
     reach = np.linalg.norm((states - centre) @ axes.T, axis=1).max()
     axes /= (1 + MARGIN) * max(reach, 1.0)
-    return (Ellipsoid(centre=tuple(centre.tolist()), axes=tuple(map(tuple, axes.tolist()))),)
+    return (Ellipsoid.of(centre, axes),)

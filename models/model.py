@@ -125,6 +125,11 @@ class Model(nnx.Module):
         return False
 
     @property
+    def can_run_wild(self) -> bool:
+        """Whether the step may grow steeply just beyond the data, so that `fit` must probe it."""
+        return False
+
+    @property
     def angles(self) -> tuple[int, ...]:
         """The states in which the step is exactly 2π-periodic."""
         return ()

@@ -161,7 +161,9 @@ def _search(
         worst = math.inf
         while True:
             left = max(0.0, deadline - time.monotonic())
-            result = fit(model, data, iterations=_ROUND, max_seconds=left, progress=False)
+            result = fit(
+                model, data, iterations=_ROUND, max_seconds=left, check=False, progress=False
+            )
             if result.stopped == "interrupted":
                 raise KeyboardInterrupt
             before, worst = worst, evaluate(result.model, validation).worst

@@ -1,7 +1,14 @@
-"""Telling from a regression whether data is canonical, and if not, why."""
+"""Telling from regressions whether data is canonical, and if not, why.
+
+A Hamiltonian field has Jacobians A for which ΩA is symmetric, Ω being the symplectic form.
+Damping, noise and nonlinearity also spoil that, so a defect alone proves nothing: it counts only if
+another form all but removes it. Along a single orbit the Jacobians are ill determined, so a
+polynomial Hamiltonian must also fit the data clearly better with that form.
+"""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,51 +19,36 @@ from sympzoo.models.scaling import centre_and_spread
 
 _MAX_SAMPLES = 2000
 _MAX_DIM_TO_SEARCH = 6
-_CLEARLY_BETTER = 5.0
+_MAX_MONOMIALS = 500
+_LESS_DEFECT, _LESS_MISFIT = 5.0, 1.3
 
 
 def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
-    """Raise an error if another order of the columns, or masses, would make the data canonical.
-
-    A Hamiltonian field has Jacobians A for which ΩA is symmetric, Ω being the symplectic form.
-    Damping, noise and nonlinearity also spoil that, so a defect alone proves nothing: it counts
-    only if another form all but removes it.
-    """
-    dim = len(names)
-    if dim == 2:
+    """Raise an error if another order of the columns, or masses, would make the data canonical."""
+    if len(names) == 2:
         return
-    spread = centre_and_spread(pairs.x)[1]
-    canonical = canonical_matrix(dim)
+    centre, spread = centre_and_spread(pairs.x)
+    x, x_next, dt, *_ = pairs.rows(slice(None, None, math.ceil(len(pairs.x) / _MAX_SAMPLES)))
+    z, speed = ((x + x_next) / 2 - centre) / spread, (x_next - x) / dt[:, None] / spread
+    canonical = canonical_matrix(len(names)) * np.outer(spread, spread)
     # Equal uncoupled oscillators look canonical in any order until quadratic terms are fitted.
     for quadratic in (False, True):
-        jacobians, doubt = _field_jacobians(pairs, quadratic=quadratic)
+        jacobians, doubt = _field_jacobians(z, speed, quadratic=quadratic)
         if jacobians is None:
             return
-        defect = _defect(canonical * np.outer(spread, spread), jacobians)
+        defect = _defect(canonical, jacobians)
         if defect < 0.02 + doubt:
             continue
-        for order in _other_orders(dim):
-            form = canonical[np.ix_(*[np.argsort(order)] * 2)] * np.outer(spread, spread)
-            if _CLEARLY_BETTER * _defect(form, jacobians) < defect:
-                raise SympzooError(
-                    "The columns seem to be in the wrong order. A SympNet's state is all the "
-                    "positions, then their momenta; the data is canonical in the order "
-                    f"{', '.join(names[i] for i in order)}."
-                )
-        if _CLEARLY_BETTER * _defect_with_best_masses(jacobians) < defect:
-            raise SympzooError(
-                f"The data is not canonical: {', '.join(names[dim // 2 :])} seem to be velocities "
-                "of unequal or coupled masses, or momenta in unlike units. Multiply them by the "
-                "mass matrix, or fit a phnn."
-            )
+        for form, cause in _other_forms(jacobians, spread, names):
+            suspect = _LESS_DEFECT * _defect(form, jacobians) < defect
+            if suspect and _fits_better(form, canonical, z, speed):
+                raise SympzooError(f"{cause} If the data is right, use check=False or --no-check.")
 
 
-def _field_jacobians(pairs: Pair, *, quadratic: bool) -> tuple[np.ndarray | None, float]:
+def _field_jacobians(
+    z: np.ndarray, speed: np.ndarray, *, quadratic: bool
+) -> tuple[np.ndarray | None, float]:
     """Jacobians of a polynomial fitted to the field, and the relative error to expect of them."""
-    pick = slice(None, None, -(-len(pairs.x) // _MAX_SAMPLES))
-    centre, spread = centre_and_spread(pairs.x)
-    z = ((pairs.x[pick] + pairs.x_next[pick]) / 2 - centre) / spread
-    speed = (pairs.x_next[pick] - pairs.x[pick]) / pairs.dt[pick, None] / spread
     count, dim = z.shape
     i, j = np.triu_indices(dim if quadratic else 0)
     if count < 2 * (1 + dim + len(i)) or not speed.any():
@@ -65,9 +57,11 @@ def _field_jacobians(pairs: Pair, *, quadratic: bool) -> tuple[np.ndarray | None
     weights, _, _, singular = np.linalg.lstsq(features, speed)
     if singular[-1] < 1e-3 * singular[0]:
         return None, 0.0
-    curvature = np.zeros((dim, dim, dim))
-    curvature[i, j] = weights[1 + dim :]
-    slopes = weights[1 : 1 + dim] + np.tensordot(z[:20], curvature + curvature.swapaxes(0, 1), 1)
+    slopes = weights[None, 1 : 1 + dim]
+    if quadratic:
+        curvature = np.zeros((dim, dim, dim))
+        curvature[i, j] = weights[1 + dim :]
+        slopes = slopes + np.tensordot(z[:20], curvature + curvature.swapaxes(0, 1), 1)
     misfit = np.linalg.norm(features @ weights - speed) / np.linalg.norm(speed)
     return slopes.swapaxes(1, 2), float(misfit)
 
@@ -77,13 +71,31 @@ def _defect(form: np.ndarray, jacobians: np.ndarray) -> float:
     return float(np.linalg.norm(hessians - hessians.swapaxes(1, 2)) / np.linalg.norm(hessians))
 
 
-def _other_orders(dim: int) -> list[Sequence[int]]:
+def _other_forms(
+    jacobians: np.ndarray, spread: np.ndarray, names: Sequence[str]
+) -> Iterator[tuple[np.ndarray, str]]:
+    """The forms that a slip in the data would give, each with the words for that slip."""
+    dim = len(names)
     interleaved = [*range(0, dim, 2), *range(1, dim, 2)]
-    return [interleaved, *(itertools.permutations(range(dim)) if dim <= _MAX_DIM_TO_SEARCH else ())]
+    others = itertools.permutations(range(dim)) if dim <= _MAX_DIM_TO_SEARCH else ()
+    for order in (interleaved, *others):
+        cause = (
+            "The columns seem to be in the wrong order. A SympNet's state is all the positions, "
+            "then their momenta; the data is canonical in the order "
+            f"{', '.join(names[i] for i in order)}."
+        )
+        reordered = canonical_matrix(dim)[np.ix_(*[np.argsort(order)] * 2)]
+        yield reordered * np.outer(spread, spread), cause
+    cause = (
+        f"The data is not canonical: {', '.join(names[dim // 2 :])} seem to be velocities of "
+        "unequal or coupled masses, or momenta in unlike units. Multiply them by the mass matrix, "
+        "or fit a phnn."
+    )
+    yield _form_with_best_masses(jacobians), cause
 
 
-def _defect_with_best_masses(jacobians: np.ndarray) -> float:
-    """The least defect over the forms [[0, M], [−Mᵀ, 0]], with M diagonal in a large system."""
+def _form_with_best_masses(jacobians: np.ndarray) -> np.ndarray:
+    """The form [[0, M], [−Mᵀ, 0]] of least defect, with M diagonal in a large system."""
     dim = jacobians.shape[-1]
     n = dim // 2
     cells = [(i, j) for i in range(n) for j in range(n) if i == j or dim <= _MAX_DIM_TO_SEARCH]
@@ -92,5 +104,31 @@ def _defect_with_best_masses(jacobians: np.ndarray) -> float:
         form[i, n + j], form[n + j, i] = 1.0, -1.0
     hessians = forms[:, None] @ jacobians[:3]
     defects = (hessians - hessians.swapaxes(2, 3)).reshape(len(cells), -1)
-    masses = np.linalg.eigh(defects @ defects.T)[1][:, 0]
-    return _defect(np.tensordot(masses, forms, 1), jacobians)
+    return np.tensordot(np.linalg.eigh(defects @ defects.T)[1][:, 0], forms, 1)
+
+
+def _fits_better(form: np.ndarray, canonical: np.ndarray, z: np.ndarray, speed: np.ndarray) -> bool:
+    """By the richest polynomial Hamiltonian that the data can determine, if there is one."""
+    most = min(_MAX_MONOMIALS, speed.size // 4)
+    degrees = [d for d in (2, 3, 4) if math.comb(z.shape[1] + d, d) <= most]
+    if not degrees:
+        return True
+    gradients = _monomial_gradients(z, degrees[-1])
+
+    def misfit(form: np.ndarray) -> float:
+        fields = (np.linalg.pinv(form) @ gradients).reshape(speed.size, -1)
+        fitted = fields @ np.linalg.lstsq(fields, speed.ravel(), rcond=1e-3)[0]
+        return float(np.linalg.norm(fitted - speed.ravel()))
+
+    return _LESS_MISFIT * misfit(form) < misfit(canonical)
+
+
+def _monomial_gradients(z: np.ndarray, degree: int) -> np.ndarray:
+    """At each state, of every monomial up to the degree: (states, dim, monomials)."""
+    padded = np.hstack([z, np.ones((len(z), 1))])
+    words = np.array(list(itertools.combinations_with_replacement(range(len(padded.T)), degree)))
+    gradients = np.zeros((*padded.shape, len(words)))
+    for place in range(degree):
+        others = padded[:, np.delete(words, place, axis=1)].prod(-1)
+        gradients[:, words[:, place], np.arange(len(words))] += others
+    return gradients[:, :-1]

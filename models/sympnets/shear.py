@@ -44,6 +44,10 @@ class ShearNet(Model):
         """Shears whose weights have a leading axis of layers. Several stacks take turns."""
         raise NotImplementedError
 
+    @property
+    def can_run_wild(self) -> bool:
+        return not self.linear
+
     def step(self, z: State, h: Scalar, drive: Drive) -> State:
         return self._sweep(z, h, reverse=False)
 

@@ -134,6 +134,15 @@ def test_velocities_of_unequal_masses_are_named():
     data = in_units(sz.system("double_mass_spring").sample(50), scale=np.array([1, 1, 1, 0.5]))
     with pytest.raises(sz.SympzooError, match="p1, p2 seem to be velocities"):
         sz.fit(sz.create("p_sympnet", 4), data)
+    assert sz.fit(sz.create("p_sympnet", 4, layers=2), data, iterations=0, check=False).history
+
+
+@pytest.mark.parametrize("name", ["double_pendulum", "henon_heiles"])
+def test_a_single_true_orbit_is_not_taken_for_a_slip(name):
+    system = sz.system(name)
+    data = system.trajectories(system.sample_states(8), 0.1, steps=300)
+    for run in data.runs():
+        sz.create("p_sympnet", 4).check_data(data.only([run]).pairs())
 
 
 @pytest.mark.parametrize(

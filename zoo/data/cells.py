@@ -19,6 +19,10 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
+_NO_NUMBER = {
+    mark: re.compile(rf"^(?!(?:{number.pattern})$).*", re.ASCII | re.MULTILINE)
+    for mark, number in _NUMBER.items()
+}
 _TO_PYTHON = {
     mark: str.maketrans(f"{mark}−dD", ".-ee", f"{group}'’ \xa0\u202f")
     for mark, group in (".,", ",.")
@@ -46,16 +50,21 @@ def decimal_mark(table: Table) -> str:
 
 def numbers(table: Table, name: str, mark: str, *, missing: bool) -> np.ndarray:
     """A column, with NaN for an empty cell and, if `missing`, for one that says NaN or the like."""
-    values = np.full(len(table.lines), np.nan)
-    for row, cell in enumerate(table.columns[name]):
-        if _NUMBER[mark].fullmatch(cell):
-            values[row] = float(cell.translate(_TO_PYTHON[mark]))
-        elif cell.casefold() in _NOT_AVAILABLE:
-            if not missing:
-                hint = "To take that as a missing value, use missing=True or --missing."
-                raise table.error(row, f"{name} is {cell!r}. {hint}")
-        elif cell:
-            raise table.error(row, f"{name} is {cell[:40]!r}, not a number such as 1{mark}5.")
+    cells = table.columns[name]
+
+    def missing_value(match: re.Match[str]) -> str:
+        cell = match[0]
+        if not cell or (missing and cell.casefold() in _NOT_AVAILABLE):
+            return "nan"
+        if cell.casefold() in _NOT_AVAILABLE:
+            hint = "To take that as a missing value, use missing=True or --missing."
+            raise table.error(cells.index(cell), f"{name} is {cell!r}. {hint}")
+        cause = f"{name} is {cell[:40]!r}, not a number such as 1{mark}5."
+        raise table.error(cells.index(cell), cause)
+
+    # A whole column at once is several times faster than cell by cell.
+    text = _NO_NUMBER[mark].sub(missing_value, "\n".join(cells)).translate(_TO_PYTHON[mark])
+    values = np.array(text.split("\n"), np.float64)
     if len(huge := np.flatnonzero(np.abs(values) > 1e150)):
         raise table.error(huge[0], f"{name} is too large to compute with.")
     return values

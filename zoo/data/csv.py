@@ -52,7 +52,7 @@ def read_csv(
     inputs, labels = checks.names(inputs), [] if trajectory is None else [trajectory]
     if state is None:
         roles = [time, *inputs, *labels]
-        state = list(read_table(sources[0], roles, others=True).columns)[len(roles) :]
+        state = list(read_table(sources[0], roles, others=True, most_rows=1).columns)[len(roles) :]
     state = checks.names(state)
     measured = state if observed is None else checks.names(observed)
     if strangers := [name for name in (*measured, *checks.names(angles)) if name not in state]:
@@ -62,7 +62,7 @@ def read_csv(
 
     runs: list[np.ndarray] = []
     for each in sources:
-        table = read_table(each, [time, *measured, *inputs, *labels], others=False)
+        table = read_table(each, [time, *measured, *inputs, *labels])
         mark = decimal or table.decimal or cells.decimal_mark(table)
         columns = {name: np.full(len(table.lines), np.nan) for name in state}
         for name in (*measured, *inputs):

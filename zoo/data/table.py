@@ -38,42 +38,49 @@ class Table(NamedTuple):
         return SympzooError(f"{self.place} {self.lines[row]}: {cause}")
 
 
-def read_table(source: Any, names: Sequence[str], *, others: bool) -> Table:
+def read_table(
+    source: Any, names: Sequence[str], *, others: bool = False, most_rows: int = MAX_ROWS
+) -> Table:
     """The columns of these names, and with `others` every other named column too."""
     if hasattr(source, "columns"):
-        return _from_frame(source, names, others)
+        return _from_frame(source, names, others, most_rows)
     if not isinstance(source, str | os.PathLike):
         raise SympzooError(f"Expected a path or a DataFrame, got a {type(source).__name__}.")
     lines = _lines(Path(source))
     place = f"{source}, line"
     top, delimiter, header = _find_header(lines, names, str(source))
     positions = _positions(header, names, others, f"{place} {top + 1}")
-    rows: list[list[str]] = []
-    numbers = []
+    width, kept, numbers = max(positions.values()) + 1, list[str](), list[int]()
     for number, cells in _rows(lines, top + 1, delimiter, place):
-        is_units = not rows and not any(re.match(r"[-+−.,]*\d(?!/[a-z])", cell) for cell in cells)
+        is_units = not kept and not any(re.match(r"[-+−.,]*\d(?!/[a-z])", cell) for cell in cells)
         if is_units or cells == header:
             continue
-        if len(cells) <= max(positions.values()) or any(cells[len(header) :]):
+        if len(cells) < width or any(cells[len(header) :]):
             raise SympzooError(
                 f"{place} {number}: {len(cells)} cells, but the header has {len(header)}."
             )
-        rows.append([cells[position] for position in positions.values()])
+        kept += map(cells.__getitem__, positions.values())
         numbers.append(number)
-    if not rows:
+        if len(numbers) == most_rows:
+            break
+    if not kept:
         raise SympzooError(f"{place} {top + 1}: no rows of numbers follow the header.")
-    columns = dict(zip(positions, zip(*rows, strict=True), strict=True))
+    columns = {name: kept[i :: len(positions)] for i, name in enumerate(positions)}
     return Table(dict(columns), numbers, place, None)
 
 
-def _from_frame(frame: Any, names: Sequence[str], others: bool) -> Table:
+def _from_frame(frame: Any, names: Sequence[str], others: bool, most_rows: int) -> Table:
     if not 0 < len(frame) <= MAX_ROWS:
         raise SympzooError(f"The DataFrame has {len(frame):,} rows; 1 to {MAX_ROWS:,} can be read.")
+    frame = frame.iloc[:most_rows]
     lines = frame.index
     if lines.name is not None and lines.name not in frame.columns:
         frame = frame.reset_index()
     positions = _positions([str(name) for name in frame.columns], names, others, "DataFrame")
-    columns = {name: [str(v).strip() for v in frame.iloc[:, i]] for name, i in positions.items()}
+    columns = {
+        name: [str(v).strip().replace("\n", " ") for v in frame.iloc[:, i]]
+        for name, i in positions.items()
+    }
     has_text = any(frame.dtypes.iloc[i].kind == "O" for i in positions.values())
     return Table(dict(columns), lines, "DataFrame, row", None if has_text else ".")
 
@@ -99,7 +106,7 @@ def _split(line: str, delimiter: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     else:
         cells = line.split(None if delimiter == " " else delimiter)
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def _rows(

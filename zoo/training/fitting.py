@@ -49,6 +49,7 @@ def fit(
     max_seconds: float | None = None,
     penalty: float = 1.0,
     freeze: Sequence[str] = (),
+    check: bool = True,
     seed: int = 0,
     snapshots: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
@@ -65,6 +66,7 @@ def fit(
         max_seconds: A budget in wall-clock time. Without one, a seed fixes the result.
         penalty: How strongly to keep the layers near the identity.
         freeze: Names or patterns of the weights to leave as they are, such as "directions".
+        check: Refuse data that seems not to suit the model, such as columns out of order.
         snapshots: A folder that keeps the best model so far. The same call goes on from there
             after a kill.
         progress: Show a live line. By default only terminals and notebooks do.
@@ -100,7 +102,7 @@ def fit(
         )
         model = named_after(model, data)
         model, window, held_out = train(
-            search, model, data, validation=validation, window=window, freeze=freeze
+            search, model, data, validation=validation, window=window, freeze=freeze, check=check
         )
     if search.stop == "diverged":
         warnings.warn("The fit diverged. Its best weights from before were kept.", stacklevel=2)

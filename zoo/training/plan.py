@@ -17,6 +17,7 @@ from sympzoo.training.problem import Problem
 from sympzoo.training.search import Search
 from sympzoo.training.single_steps import fit_steps
 from sympzoo.training.starts import best_start, restarts
+from sympzoo.training.trimming import tamed
 from sympzoo.training.windows import fit_windows, rough_fit, stretches_to_hold_out
 
 MAX_WINDOW = 5000
@@ -37,6 +38,7 @@ def train(
     validation: float | Dataset,
     window: int | None,
     freeze: Sequence[str],
+    check: bool,
 ) -> Trained:
     """Run the search, and give its best model the data's limits."""
     windows, noise = _windows_needed(data, window), noise_level(data)
@@ -48,7 +50,8 @@ def train(
         pairs_for(model, filled(part, rows_per_radian(data)) if windows else part)
         for part in (data, *parts)
     )
-    model.check_data(everything)
+    if check:
+        model.check_data(everything)
     problem = Problem.of(model, pairs, centre_and_spread(pairs.x)[1], freeze=freeze)
     start = best_start(model, problem, pairs, search.seed, guess=not freeze)
     if windows or maybe_noisy:
@@ -65,7 +68,7 @@ def train(
         others = () if freeze else restarts(model, pairs, search.seed)
         fit_steps(search, itertools.chain([start], others), problem, held_out)
     trained = limited_to(search.model.settled(everything), everything, data.dt_tolerance)
-    return Trained(trained, steps, parts[1])
+    return Trained(tamed(trained, everything), steps, parts[1])
 
 
 def _windows_needed(data: Dataset, window: int | None) -> bool:
