@@ -42,7 +42,9 @@ def numbers(
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise SympzooError(f"{name} needs the shape ({wanted}), got {array.shape}.")
     if len(bad := np.argwhere(np.isinf(array) if missing else ~np.isfinite(array))):
-        raise SympzooError(f"{name}{bad[0].tolist()} is {array[tuple(bad[0])]}, not a number.")
+        raise SympzooError(
+            f"{name}{bad[0].tolist() or ''} is {array[tuple(bad[0])]}, not a number."
+        )
     return array
 
 

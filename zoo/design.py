@@ -3,18 +3,18 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from sympzoo.analysis.long_runs import READINGS, energy_errors
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create
 from sympzoo.models import checks
-from sympzoo.models.model import Model
+from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive
-from sympzoo.models.rollout import rollout
 from sympzoo.models.weights import checked_dtype, weight_count, weights_hash
 from sympzoo.systems.custom import hamiltonian_system, is_linear
 from sympzoo.systems.regions import Box, Well
@@ -22,13 +22,15 @@ from sympzoo.systems.system import System
 from sympzoo.training.evaluation import evaluate
 from sympzoo.training.fitting import fit
 from sympzoo.training.search import MAX_SECOND_ORDER_WEIGHTS
+from sympzoo.training.trimming import probes_within, without
 
 _SIZES = ((2, 4), (4, 5), (6, 6), (8, 8), (12, 8), (16, 10), (24, 10))  # Layers a state, degree.
 _ROUND = 100  # Iterations between two looks at the worst error.
 _MARGIN = 2.0  # The worst error differs from one sample to the next.
 _FRESH_STATES = 4000
+_STATES_TO_KEEP = 20_000
+_WORST_IN_MARGIN = 10.0  # In tolerances.
 _RUNS = 16
-_READINGS = 1000
 
 
 class Attempt(NamedTuple):
@@ -49,6 +51,8 @@ class Design:
         energy_error: The largest in the long runs, each followed while it stays in the limits.
         runs_that_left: How many of the 16 long runs left the limits. Orbits may leave a box.
         shortfalls: In words, each way in which the model is not what was asked for.
+        system: The true one, whose `flow` and `energy` the model was checked against.
+        long_runs: Their states at 1,000 evenly spaced times, and the time between those.
     """
 
     model: Model = dataclasses.field(repr=False)
@@ -57,6 +61,8 @@ class Design:
     runs_that_left: int
     attempts: tuple[Attempt, ...]
     shortfalls: tuple[str, ...]
+    system: System = dataclasses.field(repr=False)
+    long_runs: tuple[np.ndarray, float] = dataclasses.field(repr=False)
 
     @property
     def met(self) -> bool:
@@ -71,6 +77,7 @@ def design_integrator(
     tolerance: float,
     state_names: Sequence[str] | None = None,
     angles: Sequence[str] = (),
+    parameters: Mapping[str, float] | None = None,
     steps: int = 100_000,
     max_seconds: float = 600.0,
     seed: int = 0,
@@ -84,6 +91,7 @@ def design_integrator(
         tolerance: The largest error of any state in one step, in the user's units.
         state_names: A function needs them. A formula's default is q, p or q1..qn, p1..pn.
         angles: The positions in which H is 2π-periodic, and which may turn without bound.
+        parameters: The values of the other names in a formula.
         steps: The length of the long runs.
         max_seconds: The wall-clock time after which the best model so far is taken.
         watch: Called as the fits progress.
@@ -91,9 +99,10 @@ def design_integrator(
     checked_dtype("float64")
     for name, value in (("dt", dt), ("tolerance", tolerance), ("max_seconds", max_seconds)):
         checks.positive(name, value)
-    steps = checks.whole("steps", steps, _READINGS, 10**9)
+    steps = checks.whole("steps", steps, READINGS, 10**9)
     deadline = time.monotonic() + max_seconds
-    truth = hamiltonian_system(hamiltonian, region, dt, state_names, angles)
+    angles = checks.names(angles)
+    truth = hamiltonian_system(hamiltonian, region, dt, state_names, angles, parameters)
     validation, test = (truth.sample(_FRESH_STATES, seed=3 * seed + i) for i in (1, 2))
 
     candidates = (
@@ -102,18 +111,16 @@ def design_integrator(
     )
     model, attempts = _search(candidates, validation, tolerance / _MARGIN, deadline, watch)
 
-    # The limits are those of the whole region, which the training data only sampled.
-    around = model.limits_around(validation.pairs())
     whole_box = isinstance(region, Box) and region.energy_below is None
-    ellipsoids = () if whole_box else around.ellipsoids
-    limits = replace(model.card.limits or around, states=around.states, ellipsoids=ellipsoids)
-    model = model.with_limits(limits)
+    model = _limited(model, truth, validation, tolerance, whole_box=whole_box, seed=seed)
 
     worst, shortfalls = evaluate(model, test).worst, []
     if not worst <= tolerance:
         late = ", and time ran out" if time.monotonic() > deadline else ""
         shortfalls.append(f"the error of a step reaches {worst:.2g}, not {tolerance:g}{late}")
-    energy_error, left = _long_runs(model, truth, test.pairs().x, steps)
+    starts = _by_energy(truth, test.pairs().x)
+    runs = energy_errors(model, truth, starts, steps)
+    energy_error, left = float(runs.errors.max()), int(np.sum(runs.taken < runs.steps))
     # Errors within the tolerance that add up at random would move the energy this far.
     wander = tolerance * np.abs(truth.vector_field(test.x)).sum(axis=1).max() * math.sqrt(steps)
     if not energy_error <= wander:
@@ -128,6 +135,8 @@ def design_integrator(
         runs_that_left=left,
         attempts=attempts,
         shortfalls=tuple(shortfalls),
+        system=truth,
+        long_runs=(runs.path, dt * runs.steps / READINGS),
     )
 
 
@@ -179,11 +188,29 @@ def _search(
     return results[best][1], tuple(attempt for attempt, _ in results)
 
 
-def _long_runs(model: Model, truth: System, states: np.ndarray, steps: int) -> tuple[float, int]:
-    """The largest energy error of runs from low energy to high, and how many left the limits."""
-    by_energy = states[np.argsort(truth.energy(states))]
-    starts = by_energy[np.linspace(0, len(states) - 1, _RUNS).astype(int)]
-    every, (x, dt, drive) = steps // _READINGS, model.arguments(starts, None, Drive())
-    path, taken = rollout(model, x, dt, drive, steps=every * _READINGS, every=every, guarded=True)
-    energies = truth.energy(path)
-    return float(np.abs(energies - energies[0]).max()), int(np.sum(taken < every * _READINGS))
+def _limited(
+    model: Model, truth: System, sample: Dataset, tolerance: float, *, whole_box: bool, seed: int
+) -> Model:
+    """With the limits of the whole region, less the corners in which the energy jumps."""
+    around = model.limits_around(sample.pairs())
+    ellipsoids = () if whole_box else around.ellipsoids
+    limits = replace(model.card.limits or around, states=around.states, ellipsoids=ellipsoids)
+    model = model.with_limits(limits)
+    if not ellipsoids:
+        return model
+    # The true flow may meet a singularity out there, and the energy needs no flow.
+    region = np.concatenate([sample.x, truth.sample_states(_STATES_TO_KEEP, seed=3 * seed + 1)])
+    x = probes_within(model.card, region)
+    x_next = batched(model, *model.arguments(x, None, Drive()))
+    slopes = np.abs(truth.vector_field(x)).sum(axis=1)
+    with np.errstate(all="ignore"):
+        least_errors = np.abs(truth.energy(x_next) - truth.energy(x)) / slopes
+    bad = x[~(least_errors < _WORST_IN_MARGIN * max(tolerance, evaluate(model, sample).worst))]
+    return model.with_limits(without(limits, bad, keeping=region))
+
+
+def _by_energy(truth: System, states: np.ndarray) -> np.ndarray:
+    """The starts of the long runs, from the lowest energy to the highest."""
+    return states[
+        np.argsort(truth.energy(states))[np.linspace(0, len(states) - 1, _RUNS, dtype=int)]
+    ]

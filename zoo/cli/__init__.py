@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from sympzoo.cli import catalogue, design, export, fit, pretrained, simulate
+from sympzoo.cli import catalogue, design, export, fit, forecast, pretrained, simulate
 from sympzoo.models.errors import SympzooError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ for command in (
     catalogue.info,
     simulate.simulate,
     fit.fit,
+    forecast.forecast,
     design.design,
     export.export,
     export.parity,

@@ -1,12 +1,13 @@
 """`list` and `info`, which read cards alone."""
 
 import fnmatch
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from sympzoo import catalogue
-from sympzoo.cli.options import AsJson, Name, Plot, print_fields, print_json
+from sympzoo.cli.options import AsJson, Name, Overwrite, Plot, option, print_figures, print_json
 from sympzoo.models.card import Card, Limits
 from sympzoo.models.errors import unknown
 from sympzoo.registry import ARCHITECTURES, SYSTEMS
@@ -14,8 +15,8 @@ from sympzoo.registry import ARCHITECTURES, SYSTEMS
 
 def list_names(
     pattern: Annotated[str, typer.Argument(help="Part of a name, or a pattern: '*.fpu'.")] = "",
-    architectures: Annotated[bool, typer.Option("--architectures", help="List these.")] = False,
-    systems: Annotated[bool, typer.Option("--systems", help="List these.")] = False,
+    architectures: Annotated[bool, option("List these.", "--architectures")] = False,
+    systems: Annotated[bool, option("List these.", "--systems")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the pretrained models with their one-step errors, or the architectures or systems."""
@@ -30,16 +31,16 @@ def list_names(
             raise unknown("model", pattern, catalogue.list_models())
         cards = {name: catalogue.read_card(catalogue.folder_of(name)) for name in names}
         lines = {name: card.errors if as_json else _line(card) for name, card in cards.items()}
-    (print_json if as_json else print_fields)(lines)
+    print_figures(lines, as_json)
 
 
-def info(name: Name, as_json: AsJson = False, plot: Plot = None) -> None:
+def info(
+    name: Name, as_json: AsJson = False, plot: Plot = None, overwrite: Overwrite = False
+) -> None:
     """Show a model's card: its states, steps, limits and measured errors."""
     card = catalogue.read_card(catalogue.locate(name))
     if plot:
-        from sympzoo.cli.pictures import draw_model
-
-        draw_model(name, plot)
+        _draw(name, plot, overwrite=overwrite)
     if as_json:
         return print_json(card)
     limits = card.limits or Limits()
@@ -47,8 +48,8 @@ def info(name: Name, as_json: AsJson = False, plot: Plot = None) -> None:
         "architecture": card.architecture,
         "settings": ", ".join(f"{k}={v}" for k, v in card.settings.items() if v is not None),
         "system": card.system,
-        "states": _brief(card.state_names),
-        "inputs": _brief(card.input_names),
+        "states": card.state_names,
+        "inputs": card.input_names,
         "steps": catalogue.describe_steps(card),
         "default step": card.dt and f"{card.dt:g}",
     }
@@ -58,9 +59,18 @@ def info(name: Name, as_json: AsJson = False, plot: Plot = None) -> None:
     fields |= {
         f"limit of {name}": f"{ends[0]:.4g} to {ends[1]:.4g}" for name, ends in bounds if ends
     }
-    fields["further limit"] = limits.ellipsoids and "an ellipsoid around the training data"
+    fields["further limit"] = limits.ellipsoids and "within an ellipsoid around the training data"
     fields["short of target"] = catalogue.shortfall(card)
-    return print_fields({name: value for name, value in fields.items() if value} | card.errors)
+    return print_figures({k: v for k, v in fields.items() if v} | card.errors, as_json)
+
+
+def _draw(name: str, path: Path, *, overwrite: bool) -> None:
+    from sympzoo.cli.outputs import require_outputs, write_picture
+    from sympzoo.plots.overviews import of_model
+    from sympzoo.storage import load
+
+    require_outputs(None, path, overwrite=overwrite)
+    write_picture(of_model(load(name)), path, overwrite=overwrite)
 
 
 def _line(card: Card) -> str:
@@ -69,7 +79,3 @@ def _line(card: Card) -> str:
     error = f"one-step RMS {rms:.1e}" if rms is not None else ""
     steps, remarks = catalogue.describe_steps(card), "; ".join(filter(None, notes))
     return f"dt {steps:<12} {error}  {remarks}".rstrip()
-
-
-def _brief(names: tuple[str, ...]) -> str:
-    return ", ".join(names if len(names) <= 12 else [*names[:2], "...", names[-1]])

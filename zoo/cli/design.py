@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sympzoo as sz
-from sympzoo.cli.options import AsJson, Overwrite, numbers, print_fields, print_json
+from sympzoo.cli.options import (
+    AsJson,
+    Overwrite,
+    Plot,
+    numbers,
+    option,
+    parse_settings,
+    print_figures,
+)
 from sympzoo.models.errors import SympzooError
 
 if TYPE_CHECKING:
@@ -15,24 +23,30 @@ if TYPE_CHECKING:
 
 def design(
     hamiltonian: Annotated[str, typer.Argument(help='A formula, such as "p^2/2 - cos(q)".')],
-    dt: Annotated[float, typer.Option(help="The step.")],
-    tolerance: Annotated[float, typer.Option(help="The largest error of a state in one step.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .onnx, .c or .fmu file.")],
-    depth: Annotated[float | None, typer.Option(help="Cover this energy above a minimum.")] = None,
-    rest: Annotated[str, typer.Option(help="A state near that minimum.")] = "0",
-    low: Annotated[str | None, typer.Option(help="Or cover a box, from this corner...")] = None,
-    high: Annotated[str | None, typer.Option(help="...to this one.")] = None,
-    state: Annotated[str | None, typer.Option(help="Positions, then momenta: x,y,px,py.")] = None,
-    angles: Annotated[str | None, typer.Option(help="The positions that turn full circle.")] = None,
-    steps: Annotated[int, typer.Option(help="The length of the long runs.")] = 100_000,
-    max_seconds: Annotated[float, typer.Option(help="The time allowed for training.")] = 600.0,
-    seed: int = 0,
-    save: Annotated[Path | None, typer.Option(help="Keep the best model in this folder.")] = None,
+    dt: Annotated[float, option("The step.")],
+    tolerance: Annotated[float, option("The largest error of a state in one step.")],
+    output: Annotated[Path, option("A .onnx, .c or .fmu file.", "--output", "-o")],
+    depth: Annotated[float | None, option("Cover this energy above a minimum.")] = None,
+    rest: Annotated[str, option("A state near that minimum.")] = "0",
+    low: Annotated[str | None, option("Or cover a box, from this corner...")] = None,
+    high: Annotated[str | None, option("...to this one.")] = None,
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the formula: g=9.81."),
+    ] = None,
+    state: Annotated[str | None, option("Positions, then momenta: x,y,px,py.")] = None,
+    angles: Annotated[str | None, option("The positions that turn full circle.")] = None,
+    steps: Annotated[int, option("The length of the long runs.")] = 100_000,
+    max_seconds: Annotated[float, option("The time allowed for training.")] = 600.0,
+    seed: Annotated[int, option("For the states and the first weights.")] = 0,
+    save: Annotated[Path | None, option("Keep the best model in this folder.")] = None,
+    plot: Plot = None,
     as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Fit and export an integrator for a Hamiltonian, or say what accuracy is within reach."""
     from sympzoo import storage
+    from sympzoo.cli.outputs import require_outputs, write_picture
     from sympzoo.export import files
 
     region: sz.Well | sz.Box
@@ -43,6 +57,7 @@ def design(
     else:
         raise SympzooError("Give the region as either --depth, or --low and --high.")
     files.require_destination(output, overwrite=overwrite)
+    require_outputs(save, plot, overwrite=overwrite)
     if save:
         storage.require_destination(save, overwrite=overwrite)
 
@@ -51,8 +66,9 @@ def design(
         region,
         dt=dt,
         tolerance=tolerance,
-        state_names=_names(state) or None,
-        angles=_names(angles),
+        state_names=state,
+        angles=angles or (),
+        parameters=parse_settings(parameters),
         steps=steps,
         max_seconds=max_seconds,
         seed=seed,
@@ -60,12 +76,17 @@ def design(
     )
     if save:
         sz.save(result.model, save, overwrite=overwrite)
+    if plot:
+        from sympzoo.plots.overviews import of_long_runs
+
+        picture = of_long_runs(result.model, *result.long_runs, result.system.energy)
+        write_picture(picture, plot, overwrite=overwrite)
     if result.met:
         files.to_file(result.model, output, overwrite=overwrite)
     card = result.model.card
     figures = {
         "met": result.met,
-        "states": card.state_names if as_json else ", ".join(card.state_names),
+        "states": card.state_names,
         "architecture": card.architecture,
         "layers": card.settings["layers"],
         "degree": card.settings["degree"],
@@ -73,17 +94,14 @@ def design(
         "energy_error": result.energy_error,
         "runs_that_left": result.runs_that_left,
     }
-    (print_json if as_json else print_fields)(figures)
+    print_figures(figures, as_json)
     if not result.met:
         kept = f" The best model is in {save}." if save else ""
         raise SympzooError(
             f"Nothing was exported: {'; '.join(result.shortfalls)}. Try a shorter step, a smaller "
             f"region or a looser tolerance.{kept}"
         )
-
-
-def _names(text: str | None) -> list[str]:
-    return [name.strip() for name in text.split(",")] if text else []
+    typer.echo(f"Exported {output}, which agrees with JAX.", err=True)
 
 
 def _show(attempt: "Attempt") -> None:

@@ -7,29 +7,25 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from sympzoo.catalogue import list_models
-from sympzoo.cli.options import AsJson, Name, Overwrite, print_json
+from sympzoo.cli.options import AsJson, Name, Overwrite, option, print_json
 from sympzoo.models.errors import SympzooError
 
 if TYPE_CHECKING:
     from sympzoo.export.report import ParityReport
 
 
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(f"--{name}", help=text)
-
-
 def export(
     name: Name,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .onnx, .c or .fmu file.")],
-    dt: Annotated[float | None, typer.Option(help="Fix the step, instead of an input dt.")] = None,
-    steps: Annotated[int, typer.Option(help="Steps in each call.")] = 1,
-    whole_path: Annotated[bool, _flag("whole-path", "Output every step's state too.")] = False,
-    inverse: Annotated[bool, _flag("inverse", "Export the inverse of the step.")] = False,
-    energy: Annotated[bool, _flag("energy", "Output a PHNN's energy too.")] = False,
-    force_input: Annotated[bool, _flag("force-input", "Take a PHNN's force as inputs.")] = False,
-    guard: Annotated[bool, typer.Option(help="Give NaN outside the model's limits.")] = True,
-    dtype: Annotated[Literal["float64", "float32"] | None, typer.Option()] = None,
-    reference: Annotated[bool, _flag("reference", "Write test values beside the file.")] = False,
+    output: Annotated[Path, option("A .onnx, .c or .fmu file.", "--output", "-o")],
+    dt: Annotated[float | None, option("Fix the step, instead of an input dt.")] = None,
+    steps: Annotated[int, option("Steps in each call.")] = 1,
+    whole_path: Annotated[bool, option("Output every step's state too.", "--whole-path")] = False,
+    inverse: Annotated[bool, option("Export the inverse of the step.", "--inverse")] = False,
+    energy: Annotated[bool, option("Output a PHNN's energy too.", "--energy")] = False,
+    force_input: Annotated[bool, option("Take a PHNN's force as inputs.", "--force-input")] = False,
+    guard: Annotated[bool, option("Give NaN outside the model's limits.")] = True,
+    dtype: Annotated[Literal["float64", "float32"] | None, option("Of the file.")] = None,
+    reference: Annotated[bool, option("Write test values beside the file.", "--reference")] = False,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
@@ -58,9 +54,9 @@ def export(
 
 def parity(
     names: Annotated[list[str] | None, typer.Argument(help="The default is every model.")] = None,
-    file: Annotated[Path | None, typer.Option(help="Check this file against one model.")] = None,
+    file: Annotated[Path | None, option("Check this file against one model.")] = None,
     file_format: Annotated[
-        Literal["onnx", "c", "fmu"], typer.Option("--format", help="Without --file, export this.")
+        Literal["onnx", "c", "fmu"], option("Without --file, export this.", "--format")
     ] = "onnx",
     as_json: AsJson = False,
 ) -> None:

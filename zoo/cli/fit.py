@@ -1,48 +1,44 @@
 """`fit`: from a recording to a saved model and a report."""
 
+import functools
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import sympzoo as sz
-from sympzoo.cli.options import AsJson, Overwrite, Settings, parse_settings, print_json
+from sympzoo.cli import recordings
+from sympzoo.cli.options import AsJson, Overwrite, Settings, option, parse_settings, print_json
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.registry import ARCHITECTURES
 
-
-def _of_file(text: str, *flags: str) -> Any:
-    return typer.Option(*flags, help=text, rich_help_panel="Reading the files")
-
-
-def _of_fit(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Fitting")
+_of_fit = functools.partial(option, panel="Fitting")
 
 
 def fit(
     name: Annotated[str, typer.Argument(help="An architecture, or a model to fine-tune.")],
-    files: Annotated[list[Path], typer.Argument(help="Recordings, as CSV.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the model.")],
-    state: Annotated[str | None, _of_file("The states in order, such as theta,omega.")] = None,
-    time: Annotated[str, _of_file("The column of times or timestamps.")] = "t",
-    inputs: Annotated[str | None, _of_file("The columns of the inputs.")] = None,
-    past_inputs: Annotated[int, _of_file("Give the model this many earlier inputs too.")] = 0,
-    trajectory: Annotated[str | None, _of_file("The column that tells runs apart.")] = None,
-    observed: Annotated[str | None, _of_file("The measured states, if not all were.")] = None,
-    angles: Annotated[str | None, _of_file("The states that wrap around at 2π.")] = None,
-    missing: Annotated[bool, _of_file("Take NaN and NA as missing values.", "--missing")] = False,
-    decimal: Annotated[str | None, _of_file("The decimal mark, where it is in doubt.")] = None,
+    files: recordings.Files,
+    output: Annotated[Path, option("The folder for the model.", "--output", "-o")],
+    state: recordings.States = None,
+    time: recordings.Time = "t",
+    inputs: recordings.Inputs = None,
+    past_inputs: recordings.PastInputs = 0,
+    trajectory: recordings.Trajectory = None,
+    observed: recordings.Observed = None,
+    angles: recordings.Angles = None,
+    missing: recordings.Missing = False,
+    decimal: recordings.Decimal = None,
     settings: Settings = None,
     validation: Annotated[float, _of_fit("The share of the data to hold out.")] = 0.15,
     window: Annotated[int | None, _of_fit("Steps to a window. By default, as noise needs.")] = None,
     penalty: Annotated[float, _of_fit("Larger values give a smoother model.")] = 1.0,
     iterations: Annotated[int | None, _of_fit("The most iterations.")] = None,
     max_seconds: Annotated[float | None, _of_fit("A budget in wall-clock time.")] = None,
+    freeze: Annotated[str | None, _of_fit("Names or patterns of weights to keep.")] = None,
+    check: Annotated[bool, _of_fit("Refuse data that seems not to suit the model.")] = True,
     seed: Annotated[int, _of_fit("For the first weights and the held-out part.")] = 0,
     snapshots: Annotated[Path | None, _of_fit("A folder from which a killed fit goes on.")] = None,
-    plot: Annotated[
-        Path | None, typer.Option(help="The picture. The default is OUTPUT.png.")
-    ] = None,
+    plot: Annotated[Path | None, option("The picture. The default is OUTPUT.png.")] = None,
     as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -61,13 +57,13 @@ def fit(
     if past_inputs:
         data = data.with_past_inputs(past_inputs)
 
-    from sympzoo.cli.pictures import require_picture, write_picture
-    from sympzoo.plots.report import fit_report
+    from sympzoo.cli.outputs import require_outputs, write_picture
+    from sympzoo.models import checks
     from sympzoo.storage import require_destination
 
     require_destination(output, overwrite=overwrite)
     plot = plot or Path(f"{output}.png")
-    require_picture(plot, overwrite=overwrite)
+    require_outputs(output, plot, overwrite=overwrite)
     result = sz.fit(
         _model_for(name, data, angles, parse_settings(settings), seed),
         data,
@@ -76,12 +72,14 @@ def fit(
         penalty=penalty,
         iterations=iterations,
         max_seconds=max_seconds,
+        freeze=checks.names(freeze),
+        check=check,
         seed=seed,
         snapshots=snapshots,
     )
     sz.save(result.model, output, overwrite=overwrite)
     report = sz.report(result)
-    write_picture(fit_report(report), plot, overwrite=overwrite)
+    write_picture(sz.plots.fit_report(report), plot, overwrite=overwrite)
     if as_json:
         print_json(report.figures | {"notes": report.notes})
     else:
@@ -103,10 +101,12 @@ def _model_for(
         raise SympzooError(
             f"{name!r} is both an architecture and a folder here. Write ./{name} for the folder."
         )
+    from sympzoo.models import checks
+
     names, takes = data.state_names or (), ARCHITECTURES.resolve(name).Options.__struct_fields__
     implied = {
         "inputs": len(data.input_names or ()),
-        "angles": [names.index(each.strip()) for each in angles.split(",")] if angles else None,
+        "angles": [names.index(each) for each in checks.names(angles)],
     }
     options = {key: value for key, value in implied.items() if value and key in takes} | options
     if clash := options.keys() & {"dim", "seed"}:

@@ -8,11 +8,18 @@ import msgspec
 import typer
 
 from sympzoo.models.errors import SympzooError
+from sympzoo.wording import aligned
+
+
+def option(text: str, *flags: str, panel: str | None = None) -> Any:
+    """A boolean option needs its flag, or it would get a `--no-` twin."""
+    return typer.Option(*flags, help=text, rich_help_panel=panel)
+
 
 Name = Annotated[str, typer.Argument(help="A pretrained model, a system, or a saved folder.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
-Plot = Annotated[Path | None, typer.Option(help="Draw a picture in this .png, .svg or .pdf file.")]
+Overwrite = Annotated[bool, option("Replace an existing output.", "--overwrite")]
+AsJson = Annotated[bool, option("Print the figures as JSON.", "--json")]
+Plot = Annotated[Path | None, option("Draw a picture in this .png, .svg or .pdf file.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="OPTION=VALUE", help="An architecture's option: layers=24."),
@@ -33,7 +40,7 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     for setting in settings or []:
         name, equals, text = setting.partition("=")
         if not equals:
-            raise SympzooError(f"--set takes OPTION=VALUE, got {setting!r}.")
+            raise SympzooError(f"--set takes NAME=VALUE, got {setting!r}.")
         try:
             options[name.strip()] = msgspec.json.decode(text)
         except msgspec.DecodeError:
@@ -45,8 +52,8 @@ def print_json(figures: Any) -> None:
     typer.echo(msgspec.json.format(msgspec.json.encode(figures)))
 
 
-def print_fields(fields: Mapping[str, Any]) -> None:
-    """One aligned line for each field, with floats cut to three digits."""
-    width = max(map(len, fields), default=0)
-    for name, value in fields.items():
-        typer.echo(f"{name:<{width}}  {f'{value:.3g}' if isinstance(value, float) else value}")
+def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(figures)
+    else:
+        typer.echo(aligned(figures))

@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from sympzoo import catalogue
-from sympzoo.cli.options import AsJson, Overwrite, print_json
+from sympzoo.cli.options import AsJson, Overwrite, option, print_json
 
-Data = Annotated[Path | None, typer.Option(help="The folder of measurements, for the rig models.")]
+Data = Annotated[Path | None, option("The folder of measurements, for the rig models.")]
 
 
 def train(
     names: Annotated[list[str], typer.Argument(help="Models, or patterns: '*' is all of them.")],
-    into: Annotated[Path, typer.Option(help="Where to write them.")] = Path("checkpoints"),
+    into: Annotated[Path, option("Where to write them.")] = Path("checkpoints"),
     data: Data = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -39,9 +39,9 @@ def train(
 
 def verify(
     names: Annotated[list[str] | None, typer.Argument(help="The default is every model.")] = None,
-    root: Annotated[Path | None, typer.Option(help="Checkpoints that `train` wrote.")] = None,
+    root: Annotated[Path | None, option("Checkpoints that `train` wrote.")] = None,
     data: Data = None,
-    quick: Annotated[bool, typer.Option("--quick", help="One-step figures alone.")] = False,
+    quick: Annotated[bool, option("One-step figures alone.", "--quick")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure the cards' figures again, and fail if any differs."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from sympzoo.data import cells, clock
 from sympzoo.data.dataset import Dataset
+from sympzoo.data.lags import recorded_inputs
 from sympzoo.data.table import Table, read_table
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
@@ -73,6 +74,19 @@ def read_csv(
         runs += _runs(table, rows, trajectory)
     data = _dataset(runs, state, inputs)
     return data.unwrapped([state.index(name) for name in checks.names(angles)])
+
+
+def read_inputs(
+    source: Any, input_names: tuple[str, ...], **options: Any
+) -> tuple[float, float, np.ndarray]:
+    """The first time, the step, and a model's inputs at each row. The options are `read_csv`'s."""
+    recorded, past_inputs = recorded_inputs(input_names)
+    data = read_csv(source, state=recorded, **options)
+    if np.isnan(data.x).any() or np.ptp(data.dt[:-1]):
+        raise SympzooError(f"{source} must give every input at evenly spaced times, with no gap.")
+    data = dataclasses.replace(data, u=data.x)
+    u = data.with_past_inputs(past_inputs).u if past_inputs else data.x
+    return float(data.t[0]), float(data.dt[0]), np.asarray(u)
 
 
 def _runs(table: Table, rows: np.ndarray, trajectory: str | None) -> Iterator[np.ndarray]:

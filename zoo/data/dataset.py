@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sympzoo.data.lags import with_lags
 from sympzoo.models.checks import numbers, whole
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Drive, Pair
@@ -174,8 +175,7 @@ class Dataset:
         rows, lags = np.arange(len(self.t)), range(1, count + 1)
         starts = np.maximum.accumulate(rows * np.append(True, self.dt[:-1] == 0))
         u = np.hstack([self.u, *(self.u[np.maximum(rows - lag, starts)] for lag in lags)])
-        if names := self.input_names:
-            names += tuple(f"{name}_lag{lag}" for lag in lags for name in names)
+        names = self.input_names and with_lags(self.input_names, count)
         return dataclasses.replace(self, u=u, input_names=names)
 
     def wrapping(self) -> list[int]:

@@ -1,6 +1,7 @@
 from .energy import energy_budget as energy_budget
 from .energy import energy_error as energy_error
 from .energy import energy_landscape as energy_landscape
+from .forecasting import forecasts as forecasts
 from .orbits import phase_portrait as phase_portrait
 from .orbits import poincare_section as poincare_section
 from .orbits import time_series as time_series

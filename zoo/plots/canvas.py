@@ -29,6 +29,15 @@ def labelled(ax: Axes | None, title: str, x: str, y: str) -> Axes:
     return ax
 
 
+def legend(ax: Axes) -> None:
+    """A row above the curves, which it does not hide."""
+    lines = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.14 * (high - low) * math.ceil(len(lines) / 4))
+    labels = [str(line.get_label()) for line in lines]
+    ax.legend(lines, labels, loc="upper center", ncols=4, fontsize="small", frameon=False)
+
+
 def figure_of(ax: Axes) -> Figure:
     return cast(Figure, ax.figure.figure)
 

@@ -14,13 +14,15 @@ from sympzoo.models import guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
+from sympzoo.models.pde.phnn import PdePHNN
 from sympzoo.models.phnn.model import PseudoHamiltonian
-from sympzoo.plots.canvas import Plane, figure_of, labelled, plane_of, runs_of, times_of
+from sympzoo.plots.canvas import Plane, figure_of, labelled, legend, plane_of, runs_of, times_of
 from sympzoo.registry import list_systems
 
 Energy = Callable[[Any], Any]
 
 _GRID = 121
+_MOST_POINTS = 500
 
 
 def learned_energy(model: Model, dt: float | None = None) -> Energy:
@@ -41,7 +43,7 @@ def energy_error(
     t0: float = 0.0,
     ax: Axes | None = None,
 ) -> Figure:
-    """How far the energy of each run lies from its first value.
+    """How far the energy of each run lies from its first value; in a long run, at its peaks.
 
     Args:
         interval: The time between kept states. The default is one step.
@@ -56,10 +58,16 @@ def energy_error(
     values, times = np.asarray(energy(runs)), times_of(model, runs, interval, t0)
     errors = np.abs(values - values[0])
     ax = labelled(ax, title, "time", "|H − H₀|")
-    ax.plot(times[1:], errors[1:], linewidth=0.7)
+    ax.plot(*_peaks(times[1:], errors[1:]), linewidth=0.7)
     if errors.any():
         ax.set_yscale("log", nonpositive="mask")
     return figure_of(ax)
+
+
+def _peaks(times: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The largest error in each stretch of a long run, whose dips would fill the picture."""
+    firsts = np.arange(0, len(times), 1 if len(times) <= _MOST_POINTS else len(times) // 100)
+    return times[firsts], np.maximum.reduceat(errors, firsts)
 
 
 def energy_landscape(
@@ -116,7 +124,7 @@ def energy_budget(
         interval: The time between kept states. The default is one step.
         u: The inputs, held throughout or with a row for each state.
     """
-    if not isinstance(model, PseudoHamiltonian):
+    if not isinstance(model, PseudoHamiltonian | PdePHNN):
         raise SympzooError(f"A {model.card.architecture} has no energy budget.")
     runs = runs_of(model, states)
     if runs.shape[1] != 1:
@@ -124,15 +132,27 @@ def energy_budget(
     times = times_of(model, runs, interval, t0)
     if np.ndim(u) == 2 and len(u) == len(times) - 1:  # As `simulate` takes them.
         u = np.concatenate([u, u[-1:]])
-    budget = model.energy_budget(runs[:, 0], times, u)
-    supplied, dissipated = (
-        cumulative_trapezoid(np.asarray(power), times, initial=0)
-        for power in (budget.supplied, budget.dissipated)
-    )
-    ax = labelled(ax, "Energy budget", "time", "energy")
-    ax.plot(times, supplied, "C2", label="supplied")
-    ax.plot(times, dissipated, "C3", label="dissipated")
-    ax.plot(times, np.asarray(budget.energy) - float(budget.energy[0]), "C0", label="stored")
-    ax.plot(times, supplied - dissipated, "k:", label="supplied − dissipated")
-    ax.legend()
+    title, stored, powers = _budget(model, runs[:, 0], times, u)
+    totals = {name: cumulative_trapezoid(power, times, initial=0) for name, power in powers.items()}
+    ax = labelled(ax, title, "time", "energy")
+    ax.plot(times, totals["supplied"], "C2", label="supplied")
+    ax.plot(times, totals["dissipated"], "C3", label="dissipated")
+    ax.plot(times, stored - stored[0], "C0", label="stored")
+    ax.plot(times, totals["supplied"] - totals["dissipated"], "k:", label="supplied − dissipated")
+    legend(ax)
     return figure_of(ax)
+
+
+def _budget(
+    model: PseudoHamiltonian | PdePHNN, x: np.ndarray, t: np.ndarray, u: Any
+) -> tuple[str, np.ndarray, dict[str, np.ndarray]]:
+    """A title, what is stored, and the powers. A PDE with no H has its V shown."""
+    budget: Any
+    if isinstance(model, PseudoHamiltonian):
+        title, budget = "Energy budget", model.energy_budget(x, t, u)
+    elif model.conservative is not None:
+        title, budget = "Budget of H", model.energy_budget(x, t)
+    else:
+        title, budget = "Budget of V", model.potential_budget(x, t)
+    powers = {name: np.asarray(getattr(budget, name)) for name in ("supplied", "dissipated")}
+    return title, np.asarray(budget[0]), powers

@@ -12,6 +12,7 @@ from sympzoo.plots.canvas import (
     figure_of,
     index_of,
     labelled,
+    legend,
     plain,
     plane_of,
     runs_of,
@@ -33,9 +34,10 @@ def time_series(
     runs = runs_of(model, states)
     times = times_of(model, runs, interval, t0)
     ax = labelled(ax, "States", "time", "")
-    lines = [ax.plot(times, runs[..., i], f"C{i}", linewidth=0.9)[0] for i in range(model.dim)]
+    for i, name in enumerate(model.card.state_names):
+        ax.plot(times, runs[..., i], f"C{i}", linewidth=0.9)[0].set_label(plain(name))
     if model.dim <= _MOST_IN_LEGEND:
-        ax.legend(lines, map(plain, model.card.state_names), loc="upper right")
+        legend(ax)
     return figure_of(ax)
 
 
@@ -50,7 +52,10 @@ def phase_portrait(
         points = _wrapped(model, run)[:, [i, j]]
         jumps = np.abs(np.diff(points - run[:, [i, j]], axis=0)).max(axis=1) > np.pi
         line = np.insert(points, np.flatnonzero(jumps) + 1, np.nan, axis=0)
-        ax.plot(*line.T, f"C{number}", linewidth=0.7)
+        if _is_sampled_coarsely(run[:, [i, j]]):
+            ax.plot(*points.T, f"C{number}.", markersize=1.5)
+        else:
+            ax.plot(*line.T, f"C{number}", linewidth=0.7 if len(run) < 10_000 else 0.2)
         ax.plot(*points[0], f"C{number}o", markersize=4)
     return figure_of(ax)
 
@@ -77,6 +82,12 @@ def poincare_section(
             points = points[np.cos(points[:, k] - at) > 0]
         ax.plot(*_wrapped(model, points)[:, [i, j]].T, ".", markersize=2)
     return figure_of(ax)
+
+
+def _is_sampled_coarsely(points: np.ndarray) -> bool:
+    """Whether lines between the points would cut across the orbit."""
+    moves = np.diff(points, axis=0)
+    return len(points) > 50 and np.abs(np.diff(moves, axis=0)).mean() > 0.6 * np.abs(moves).mean()
 
 
 def _crossings(run: np.ndarray, heights: np.ndarray) -> np.ndarray:

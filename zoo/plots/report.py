@@ -7,17 +7,17 @@ from matplotlib.figure import Figure
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import rows_per_radian
 from sympzoo.models.phnn.model import PseudoHamiltonian
-from sympzoo.plots.canvas import figure_of, labelled, panels, plain
+from sympzoo.plots.canvas import figure_of, labelled, legend, panels, plain
+from sympzoo.plots.forecasting import MOST_STATES, draw_residuals, draw_state, measured_states
+from sympzoo.plots.training import training_curve
 from sympzoo.training.report import Report, known_rows
-
-_MOST_STATES = 4
 
 
 def fit_report(report: Report) -> Figure:
-    """Forecasts against held-out data, their errors, the energy, and any damping and force."""
-    drawings = [_forecasts, _errors, _amplitude]
+    """Forecasts against held-out data, their errors, the training, and what was learned."""
+    drawings = [_forecasts, _errors, _training, _amplitude]
     if isinstance(model := report.model, PseudoHamiltonian):
-        drawings[2] = _energy
+        drawings[3] = _energy
         drawings += [_damping] * (model.config.damping is not None)
         drawings += [_force] * (model.config.force is not None)
     axes = panels(len(drawings))
@@ -26,37 +26,25 @@ def fit_report(report: Report) -> Figure:
     return figure_of(axes[0])
 
 
-def _shown(report: Report) -> list[tuple[int, str, float]]:
-    """The index, name and deviation of each measured state that is drawn."""
-    data, names = report.held_out, report.model.card.state_names
-    measured = np.flatnonzero(~data.hidden)[:_MOST_STATES]
-    return [(i, plain(names[i]), np.nanstd(data.x[:, i]) or 1.0) for i in measured]
-
-
 def _forecasts(report: Report, ax: Axes) -> None:
-    data, (i, name, _) = report.held_out, _shown(report)[0]
-    rows = np.arange(min(len(data.t), max(200, 2 * report.forecast.steps)))
-    labelled(ax, "Forecasts of held-out data", "held-out row", report.model.card.state_names[i])
-    ax.plot(rows, data.x[rows, i], ".", color="0.55", markersize=3, label=f"measured {name}")
-    ax.plot(rows, report.forecast.x[rows, i], linewidth=1, label="forecast")
-    ax.legend(loc="upper right")
+    draw_state(report.forecast, measured_states(report.forecast)[0], ax, "held-out row")
 
 
 def _errors(report: Report, ax: Axes) -> None:
-    labelled(ax, "Residuals of the forecasts", "held-out row", "error / the state's deviation")
-    for i, name, deviation in _shown(report):
-        errors = (report.forecast.x[:, i] - report.held_out.x[:, i]) / deviation
-        ax.plot(errors, linewidth=0.7, alpha=0.8, label=name)
-    ax.legend(loc="upper right")
+    draw_residuals(report.forecast, ax, "held-out row")
+
+
+def _training(report: Report, ax: Axes) -> None:
+    training_curve(report.result, ax=ax)
 
 
 def _amplitude(report: Report, ax: Axes) -> None:
     """For a model with no energy of its own: what is proportional to it in a small swing."""
     data = report.recording
     labelled(ax, "Energy of the data, by its squared amplitude", "t", "share of the mean")
-    z = np.column_stack(
-        [(data.x[:, i] - np.nanmean(data.x[:, i])) / s for i, _, s in _shown(report)]
-    )
+    x = data.x[:, measured_states(report.forecast)]
+    deviations = np.nanstd(x, axis=0)
+    z = (x - np.nanmean(x, axis=0)) / np.where(deviations > 0, deviations, 1.0)
     size = np.nan_to_num(z**2).sum(1)
     for run in data.runs():
         width = min(12 * rows_per_radian(data), run.stop - run.start)
@@ -91,10 +79,10 @@ def _phnn(report: Report) -> PseudoHamiltonian:
 
 
 def _each_state(report: Report, ax: Axes, known: np.ndarray, values: np.ndarray) -> None:
-    for i in np.flatnonzero(values.any(0))[: 2 * _MOST_STATES]:
+    for i in np.flatnonzero(values.any(0))[: 2 * MOST_STATES]:
         _along(ax, report.recording, known, values[:, i], plain(report.model.card.state_names[i]))
     if values.any():
-        ax.legend(loc="upper right")
+        legend(ax)
 
 
 def _along(

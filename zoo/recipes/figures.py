@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from sympzoo.analysis.long_runs import energy_errors
 from sympzoo.data.dataset import Dataset
 from sympzoo.models import guard
 from sympzoo.models.card import Card, Limits
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive
-from sympzoo.models.rollout import rollout
 from sympzoo.simulation import simulate
 from sympzoo.systems.system import System
 from sympzoo.training.evaluation import evaluate
@@ -87,11 +87,9 @@ def long_run(model: Model, truth: System, states: np.ndarray, steps: int) -> dic
     The energy is read at 1,000 evenly spaced times. Its drift is the RMS error over the last
     tenth of the run, divided by that over the first tenth.
     """
-    x, dt, drive = model.arguments(states, None, Drive())
-    path, taken = rollout(model, x, dt, drive, steps=steps, every=steps // 1000, guarded=True)
-    figures = {"long_run_steps": float(np.min(taken))}
+    runs = energy_errors(model, truth, states, steps)
+    figures, errors = {"long_run_steps": float(runs.taken.min())}, runs.errors[1:]
     if truth.hamiltonian is not None:
-        errors = np.abs(truth.energy(path[1:]) - truth.energy(states))
         figures["energy_error"] = float(errors.max())
         figures["energy_drift"] = float(_rms(errors[-100:].ravel()) / _rms(errors[:100].ravel()))
     return figures

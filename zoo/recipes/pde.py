@@ -57,7 +57,7 @@ class PdeRecipe(Recipe, frozen=True, kw_only=True):
         truth = self.truth
         starts = truth.sample_states(self.long_run_states, seed=TEST_SEED, region="starts")
         x, dt, drive = model.arguments(starts, None, Drive(0.0))
-        path, taken = rollout(model, x, dt, drive, steps=10 * truth.steps, every=1, guarded=True)
+        path, taken = rollout(model, x, dt, drive, steps=10 * truth.steps, every=1)
         return self.measure_one_step(model, data_folder) | {
             "run_relative_error": relative_error(path[: truth.steps + 1], truth.runs(starts)),
             "long_run_steps": float(np.min(taken)),

@@ -1,7 +1,7 @@
 """A system from a user's own Hamiltonian and region, checked before any time is spent on it."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -41,11 +41,15 @@ def hamiltonian_system(
     dt: float,
     state_names: Sequence[str] | None = None,
     angles: Sequence[str] = (),
+    parameters: Mapping[str, float] | None = None,
 ) -> System:
     """The system, whose states are drawn from the region and from its edge."""
+    state_names = checks.names(state_names) or None
     if isinstance(hamiltonian, str):
-        hamiltonian = parse_formula(hamiltonian, state_names)
+        hamiltonian = parse_formula(hamiltonian, state_names, parameters)
         state_names = hamiltonian.state_names
+    elif parameters:
+        raise SympzooError("parameters are for a formula. A function holds its own.")
     if state_names is None:
         raise SympzooError("A Hamiltonian given as a function needs state_names.")
     dim = len(state_names)

@@ -7,11 +7,12 @@ import operator
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 
+from sympzoo.models import checks
 from sympzoo.models.card import default_state_names
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.scaling import Scalar, State
@@ -65,30 +66,46 @@ class Formula:
         return jnp.asarray(stack[0])
 
 
-def parse_formula(text: str, state_names: Sequence[str] | None = None) -> Formula:
+def parse_formula(
+    text: str,
+    state_names: Sequence[str] | None = None,
+    parameters: Mapping[str, float] | None = None,
+) -> Formula:
     """Read numbers, states, pi, e, + - * / ^, brackets and the elementary functions.
 
     Args:
         state_names: The default is q and p, or q1..qn and p1..pn, whichever the formula uses.
+        parameters: The values of its other names.
     """
     pending, program = [_tree(text)], []
     while pending:  # No recursion, so a long sum cannot exhaust the stack.
         item, arguments = _instruction(pending.pop())
         program.append(item)
         pending += arguments
+    values = _values_of(parameters or {}, {item for item in program if isinstance(item, str)})
+    program = [values.get(item, item) for item in program]
     used = {item for item in program if isinstance(item, str)}
     names = _usual_names(used) if state_names is None else tuple(state_names)
     known = set(map(_as_parsed, names))
     if len(known) < len(names):
         raise SympzooError(f"The states need different names, got {', '.join(names)}.")
+    for name in sorted(known & values.keys()):
+        raise SympzooError(f"{name} cannot be both a state and a parameter.")
     for name in sorted(used - known - _CONSTANTS.keys()):
         raise SympzooError(
             f"The formula uses {name!r}, which is none of its states ({', '.join(names)}). Name "
-            "the states, and write parameters as numbers."
+            f"the states, and give a parameter its value: --set {name}=1, or parameters=."
         )
     if not used & known:
         raise SympzooError("The formula depends on no state.")
     return Formula(names, tuple(reversed(program)))
+
+
+def _values_of(parameters: Mapping[str, float], used: set[str]) -> dict[str, float]:
+    for name in parameters:
+        if _as_parsed(name) not in used:
+            raise unknown("parameter", name, sorted(used))
+    return {_as_parsed(k): float(checks.numbers(k, value, ())) for k, value in parameters.items()}
 
 
 def _tree(text: str) -> ast.expr:

@@ -10,6 +10,7 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.systems.system import System
 
 _BATCH = 4096
+_FLATTEST = 1e-60
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,17 @@ class Well:
         with jax.enable_x64(True):
             hessian = jax.jit(jax.hessian(system.hamiltonian))(rest)  # type: ignore[arg-type]
         stiffness, directions = np.linalg.eigh(hessian)
-        if not stiffness.min() > 0:
-            raise SympzooError(f"The energy has no strict quadratic minimum at {rest.tolist()}.")
-        axes = (directions * np.sqrt(2 * self.depth / stiffness)).T
+        if not stiffness.min() >= -1e-9 * stiffness.max():
+            raise SympzooError(
+                f"The energy has no minimum at {rest.tolist()}. Give as `rest` a state near one."
+            )
+        axes = (directions * np.sqrt(2 * self.depth / np.maximum(stiffness, _FLATTEST))).T
+        # Along a flat direction, as that of q⁴, the curvature says nothing of the well's width.
+        for _ in range(200):
+            too_long = (system.energy([rest + axes / 2, rest - axes / 2]) > level).all(axis=0)
+            if not too_long.any():
+                break
+            axes[too_long] /= 2
         surface = _on_sphere(np.random.default_rng(0), _BATCH, system.dim) @ axes
         for growth in (1 + 1e-9) * 1.05 ** np.arange(50):
             if (system.energy(rest + growth * surface) >= level).all():

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class Forecast:
         steps: How many steps the longest one takes.
         rmse: Of each state: NaN if it is hidden, and infinite if a forecast blew up.
         outside: The share of the forecast rows that lay outside the model's limits.
+        data: What was forecast, with the model's angles unwrapped.
     """
 
     x: np.ndarray = dataclasses.field(repr=False)
@@ -33,6 +35,19 @@ class Forecast:
     steps: int
     rmse: np.ndarray
     outside: float
+    data: Dataset = dataclasses.field(repr=False)
+    state_names: tuple[str, ...] = dataclasses.field(repr=False)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """The error of each measured state, beside the data's own deviation."""
+        measured = {self.state_names[i]: i for i in np.flatnonzero(~self.data.hidden)}
+        return {
+            "forecast_steps": self.steps,
+            "forecast_rmse": {name: float(self.rmse[i]) for name, i in measured.items()},
+            "data_deviation": {k: float(np.nanstd(self.data.x[:, i])) for k, i in measured.items()},
+            "share_outside_limits": self.outside,
+        }
 
 
 def forecast(
@@ -64,7 +79,8 @@ def forecast(
         rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
     inside = np.asarray(guard.inside(model.card, path, lanes.lane.dt, lanes.lane.drive))
     taken = np.broadcast_to(inside, ahead.shape)[:, :-1][ahead[:, 1:]]
-    return Forecast(x, starts, path.shape[1] - 1, rmse, 1 - float(taken.mean()))
+    outside = 1 - float(taken.mean())
+    return Forecast(x, starts, path.shape[1] - 1, rmse, outside, data, model.card.state_names)
 
 
 def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) -> np.ndarray:

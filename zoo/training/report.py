@@ -11,6 +11,7 @@ from sympzoo.models.model import Model
 from sympzoo.models.phnn.model import PseudoHamiltonian
 from sympzoo.training.fitting import FitResult
 from sympzoo.training.forecasting import Forecast, forecast
+from sympzoo.wording import aligned
 
 _MOST_RUNS, _MOST_ROWS = 100, 20_000
 _CLEAR_LOSS = 0.8  # Of the squared amplitude, from the first third of a run to the last.
@@ -35,11 +36,11 @@ class Report:
     states: np.ndarray
     figures: dict[str, Any]
     notes: list[str]
+    result: FitResult
 
     def __str__(self) -> str:
-        width = max(map(len, self.figures))
-        lines = [f"{k.replace('_', ' '):<{width}}  {_words(v)}" for k, v in self.figures.items()]
-        return "\n".join([*lines, *(f"\nNote: {note}" for note in self.notes)])
+        figures = {name.replace("_", " "): value for name, value in self.figures.items()}
+        return "\n\nNote: ".join([aligned(figures), *self.notes])
 
 
 def report(result: FitResult) -> Report:
@@ -60,9 +61,7 @@ def report(result: FitResult) -> Report:
         "steps_per_window": result.window,
         "iterations": len(result.history) - 1,
         "stopped": result.stopped,
-        "forecast_steps": ahead.steps,
-        "forecast_rmse": {names[i]: float(ahead.rmse[i]) for i in measured},
-        "data_deviation": {names[i]: float(np.nanstd(held_out.x[:, i])) for i in measured},
+        **ahead.figures,
     }
     notes = []
     if result.held_out is data:
@@ -88,7 +87,7 @@ def report(result: FitResult) -> Report:
             f"third to the last. This {model.card.architecture} conserves energy, so its long "
             "forecasts will be too large. Fit a phnn, which learns the damping."
         )
-    return Report(model, held_out, ahead, recording, states, figures, notes)
+    return Report(model, held_out, ahead, recording, states, figures, notes, result)
 
 
 def known_rows(data: Dataset, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any, Any]:
@@ -137,9 +136,3 @@ def _energy_kept(model: Model, data: Dataset, warmup: int | None) -> float:
         if late < _CLEAR_LOSS * size(forecast(model, data, warmup=warmup).x, 2)
         else 1.0
     )
-
-
-def _words(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {number:.4g}" for name, number in value.items()) or "none"
-    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -61,7 +61,7 @@ def without(limits: Limits, bad: np.ndarray, *, keeping: np.ndarray) -> Limits:
     """The limits with flat cuts, each halfway from the hull of `keeping` to a bad state."""
     centre, axes = _as_arrays(limits.ellipsoids[0])
     kept, bad = (keeping - centre) @ axes.T, (bad - centre) @ axes.T
-    bad, cuts = bad[np.argsort(np.linalg.norm(bad, axis=1))], []
+    bad, cuts = bad[np.argsort(np.linalg.norm(bad, axis=1))], list[Ellipsoid]()
     for _ in range(_MOST_TRIES):
         if not len(bad) or len(cuts) == MAX_CUTS:
             break

@@ -6,8 +6,8 @@ from scipy.linalg import expm
 from support import random_model
 
 import sympzoo as sz
-from sympzoo.cli.pictures import draw_model, draw_run
 from sympzoo.models.canonical import canonical_matrix
+from sympzoo.plots import overviews
 
 DT, SLOW = 0.1, 0.5**0.5
 MODEL = sz.from_matrix(expm(DT * canonical_matrix(4) * np.array([1, SLOW, 1, SLOW])), DT)
@@ -85,16 +85,30 @@ def test_bad_requests_are_refused(draw, message):
         draw()
 
 
-def test_the_commands_pictures_are_written_once(tmp_path):
-    draw_run(MODEL, PATH, DT, tmp_path / "run.svg", overwrite=False)
-    assert "Poincaré section" in (tmp_path / "run.svg").read_text()
-    with pytest.raises(sz.SympzooError, match="already exists"):
-        draw_model("any", tmp_path / "run.svg")
-    with pytest.raises(sz.SympzooError, match="picture format"):
-        draw_model("any", tmp_path / "model.txt")
+def test_a_long_run_shows_its_first_swings_and_the_peaks_of_its_error():
+    t = DT * np.arange(20_000)
+    path = np.stack([np.cos(t), 0 * t, -np.sin(t), 0 * t], axis=1) * (1 + 1e-3 * np.sin(t))[:, None]
+    series, _, error, section = overviews.of_run(MODEL, path, DT).axes
+    assert series.lines[0].get_xdata()[-1] == pytest.approx(25 * 2 * np.pi, abs=2 * np.pi)
+    np.testing.assert_allclose(error.lines[0].get_ydata()[:-1], 1e-3, rtol=0.01)
+    assert "Poincaré section" in section.get_title()
 
 
-def test_a_panel_says_why_it_could_not_be_drawn(tmp_path):
-    sz.save(sz.from_matrix([[-2, 0], [0, -0.5]], 1.0), tmp_path / "flip")
-    draw_model(str(tmp_path / "flip"), tmp_path / "model.svg")
-    assert "has not converged" in (tmp_path / "model.svg").read_text()
+def test_states_far_apart_are_not_joined():
+    for every, style in ((1, "-"), (7, "None")):
+        assert sz.plots.phase_portrait(MODEL, PATH[::every]).axes[0].lines[0].get_ls() == style
+
+
+def test_the_budget_of_the_heat_equation_is_its_loss_of_potential():
+    model, system = sz.load("heat"), sz.system("heat")
+    path = sz.simulate(model, np.sin(np.pi * system.grid.x), steps=20)
+    _, dissipated, stored, _ = curves(sz.plots.energy_budget(model, path))
+    # The mode decays at the rate π², and V is quadratic in it.
+    left = 1 + stored[:, 1] / float(model.potential(path[0]) - model.potential(0 * path[0]))
+    np.testing.assert_allclose(left, np.exp(-2 * np.pi**2 * stored[:, 0]), rtol=1e-3)
+    np.testing.assert_allclose(dissipated[:, 1], -stored[:, 1], rtol=1e-3)
+
+
+def test_a_panel_says_why_it_could_not_be_drawn():
+    figure = overviews.of_model(sz.from_matrix([[-2, 0], [0, -0.5]], 1.0))
+    assert "has not converged" in figure.axes[1].texts[0].get_text()

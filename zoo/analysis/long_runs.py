@@ -1,0 +1,35 @@
+"""Long guarded runs of a model, judged by the true energy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sympzoo.models.model import Model
+from sympzoo.models.pair import Drive
+from sympzoo.models.rollout import rollout
+from sympzoo.systems.system import System
+
+READINGS = 1000
+
+
+class LongRuns(NamedTuple):
+    """Runs that stand still once they leave the model's limits.
+
+    Attributes:
+        path, errors: The states and the errors of their energy, at evenly spaced times from zero.
+            A system with no energy has errors of zero.
+        taken: How many of the `steps` each run took.
+    """
+
+    path: np.ndarray
+    errors: np.ndarray
+    taken: np.ndarray
+    steps: int
+
+
+def energy_errors(model: Model, truth: System, starts: np.ndarray, steps: int) -> LongRuns:
+    every = steps // READINGS
+    arguments = model.arguments(starts, None, Drive())
+    path, taken = map(np.asarray, rollout(model, *arguments, steps=every * READINGS, every=every))
+    energies = truth.energy(path) if truth.hamiltonian else np.zeros(path.shape[:-1])
+    return LongRuns(path, np.abs(energies - energies[0]), taken, every * READINGS)

@@ -1,0 +1,62 @@
+"""`forecast`: a model against recordings that it has not seen."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sympzoo as sz
+from sympzoo.cli import recordings
+from sympzoo.cli.options import AsJson, Name, Overwrite, Plot, option, print_figures
+
+
+def forecast(
+    name: Name,
+    files: recordings.Files,
+    state: recordings.States = None,
+    time: recordings.Time = "t",
+    inputs: recordings.Inputs = None,
+    trajectory: recordings.Trajectory = None,
+    observed: recordings.Observed = None,
+    angles: recordings.Angles = None,
+    missing: recordings.Missing = False,
+    decimal: recordings.Decimal = None,
+    steps: Annotated[int | None, option("Start afresh after this many steps.")] = None,
+    warmup: Annotated[int | None, option("The rows that decide a forecast's start.")] = None,
+    output: Annotated[
+        Path | None, option("A CSV file for the forecasts.", "--output", "-o")
+    ] = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run a model freely along recordings, and score it. Columns default to the model's names."""
+    from sympzoo.cli.outputs import require_outputs, write_picture, write_table
+    from sympzoo.data.lags import recorded_inputs
+
+    require_outputs(output, plot, overwrite=overwrite)
+    model = sz.load(name)
+    names = model.card.state_names
+    recorded, past_inputs = recorded_inputs(model.card.input_names)
+    data = sz.read_csv(
+        files,
+        time=time,
+        state=state or names,
+        inputs=inputs or recorded,
+        trajectory=trajectory,
+        observed=observed,
+        angles=angles or (),
+        missing=missing,
+        decimal=decimal,
+    )
+    if past_inputs:
+        data = data.with_past_inputs(past_inputs)
+    ahead = sz.forecast(model, data, steps=steps, warmup=warmup)
+    if output:
+        write_table(data.t, ahead.x, names, output, overwrite=overwrite)
+    if plot:
+        write_picture(sz.plots.forecasts(ahead), plot, overwrite=overwrite)
+    print_figures(ahead.figures, as_json)
+    if ahead.outside:
+        share = f"{100 * ahead.outside:.3g}%"
+        typer.echo(f"Note: {share} of the steps lay outside the model's limits.", err=True)
