@@ -18,6 +18,7 @@ import onnx
 from sympzoo.export.c_operators import assign_all, write_graph
 from sympzoo.export.c_writer import C_TYPES, View, Writer
 from sympzoo.export.interface import Arrays, Engines, Step
+from sympzoo.models.card import Card, Interval
 from sympzoo.models.errors import SympzooError
 
 MAX_STACK_BYTES = 4 * 2**20
@@ -43,6 +44,7 @@ def write_c(step: Step, graph: onnx.ModelProto, path: Path) -> None:
         "step": step,
         "writer": writer,
         "prefix": identifier(path),
+        "variables": _variables(step.card),
         "real": C_TYPES[dtype],
         "sizes": {view.name: view.places.size for view in (*inputs, *outputs)},
     }
@@ -96,6 +98,16 @@ def compile_c(sources: list[Path], output: Path, *flags: str) -> None:
         ) from None
     except subprocess.CalledProcessError as error:
         raise SympzooError(f"{sources[0].name} does not compile:\n{error.stderr[:2000]}") from None
+
+
+def _variables(card: Card) -> list[tuple[str, str, Interval | None]]:
+    """The place, name and limits of each state and input."""
+    limits = (card.limits and card.limits.inputs) or (None,) * len(card.input_names)
+    return [
+        (f"{array}[{i}]", name, interval)
+        for array, *columns in (("x", card.state_names, card.box), ("u", card.input_names, limits))
+        for i, (name, interval) in enumerate(zip(*columns, strict=True))
+    ]
 
 
 def _c_comment(path: Path) -> tuple[str, str]:

@@ -19,6 +19,8 @@ MAX_ELLIPSOID_DIM = 32
 
 
 class _Bound(NamedTuple):
+    """Values that must lie in a range. That of an ellipsoid has no names."""
+
     names: Sequence[str]
     values: Any
     low: np.ndarray
@@ -53,8 +55,7 @@ def _bounds(card: Card, x: Any, dt: Any, drive: Drive) -> Iterator[_Bound]:
         yield _bound(card.state_names, x, limits.states)
     for ellipsoid in limits.ellipsoids:
         offset = (x - np.asarray(ellipsoid.centre, x.dtype)) @ np.asarray(ellipsoid.axes, x.dtype).T
-        name = "the state's squared distance from the centre of the trained ellipsoid"
-        yield _bound([name], (offset * offset).sum(-1, keepdims=True), [(0.0, 1.0)])
+        yield _bound([], (offset * offset).sum(-1, keepdims=True), [(0.0, 1.0)])
 
 
 def inside(card: Card, x: Any, dt: Any, drive: Drive) -> Bool[Array, "..."]:
@@ -69,14 +70,20 @@ def require_inside(card: Card, x: Any, dt: Any, drive: Drive, *, when: str = "")
     """Raise an error that names the first value outside the limits. Takes numpy arrays."""
     for bound in _bounds(card, x, dt, drive):
         if len(outside := np.argwhere(~bound.holds())):
-            index = tuple(outside[0])
-            low, high = (np.broadcast_to(end, bound.values.shape)[index] for end in bound[2:4])
-            limit = f"only {low:.8g}" if low == high else f"{low:.6g} to {high:.6g}"
             raise OutsideLimitsError(
-                f"{when}{bound.names[index[-1]]} = {bound.values[index]:.8g} is outside the "
-                f"model's limits ({limit}), where it was not trained. To go on regardless, use "
-                "extrapolate=True, --extrapolate or model.with_limits(None)."
+                f"{when}{_breach(card, bound, tuple(outside[0]), x)}, where it was not trained. To "
+                "go on regardless, use extrapolate=True, --extrapolate or model.with_limits(None)."
             )
+
+
+def _breach(card: Card, bound: _Bound, index: tuple[int, ...], x: Any) -> str:
+    if not bound.names:
+        state = ", ".join(map("{} = {:.4g}".format, card.state_names, x[index[:-1]]))
+        return f"the state {state} is outside the model's limits (an ellipsoid around its data)"
+    low, high = (np.broadcast_to(end, bound.values.shape)[index] for end in (bound.low, bound.high))
+    limit = f"only {low:.8g}" if low == high else f"{low:.6g} to {high:.6g}"
+    value = f"{bound.names[index[-1]]} = {bound.values[index]:.8g}"
+    return f"{value} is outside the model's limits ({limit})"
 
 
 def check_limits(card: Card) -> None:

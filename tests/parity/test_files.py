@@ -51,6 +51,19 @@ def test_the_file_itself_is_checked_for_symplecticity(model, tmp_path):
     assert "symplectic" in failed(sz.export.check_parity(model, path))
 
 
+def test_a_host_finds_the_names_and_limits_in_the_header(model, tmp_path):
+    limits = sz.Limits(dt=(0.0, 0.25), states=(None, (-1.5, 1.0)))
+    sz.export.to_c(model.with_card(limits=limits, state_names=NAMES), tmp_path / "step.c")
+    assert "-1.5 to 1\n" in (tmp_path / "step.h").read_text()
+    (tmp_path / "host.c").write_text(
+        '#include "step.h"\ndouble longest(void) { return STEP_DT_MAX; }'
+    )
+    compile_c([tmp_path / "host.c"], tmp_path / "host.so", "-shared", "-fPIC", "-Wall", "-Werror")
+    longest = ctypes.CDLL(tmp_path / "host.so").longest
+    longest.restype = ctypes.c_double
+    assert longest() == 0.25
+
+
 def test_a_guard_that_is_too_wide_fails_the_check(model, tmp_path):
     wider = model.with_limits(sz.Limits(states=((-1, 1), (-1, 1.1))))
     sz.export.to_onnx(wider, tmp_path / "step.onnx", dt=0.1)

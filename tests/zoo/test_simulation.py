@@ -31,7 +31,9 @@ def test_leaving_the_limits_names_the_step_the_value_and_the_limit(drift):
 
 def test_the_ellipsoid_is_a_limit_too(drift):
     circle = Ellipsoid(centre=(0.0, 0.0), axes=((1.0, 0.0), (0.0, 1.0)))
-    with pytest.raises(sz.OutsideLimitsError, match=r"After 3 steps.*ellipsoid"):
+    with pytest.raises(
+        sz.OutsideLimitsError, match=r"After 3 steps.* height = 0.75, push = 0.8 .*ellipsoid"
+    ):
         sz.simulate(drift.with_limits(sz.Limits(ellipsoids=(circle,))), [0, 0.8], steps=9)
 
 

@@ -123,15 +123,20 @@ def _rows(
 
 def _find_header(lines: list[str], names: Sequence[str], source: str) -> tuple[int, str, list[str]]:
     """The index, delimiter and cells of the line that holds most of the names."""
-    wanted = {_plain(name) for name in names}
+    wanted = [_spellings(name) for name in names]
     best, found = (0, 0, 0), None
     for top, delimiter in itertools.product(range(min(len(lines), MAX_TITLE_LINES)), _DELIMITERS):
         line = lines[top][: csv.field_size_limit()]
         if comment := _COMMENT.match(line):  # numpy writes its header as a comment.
             line = line[comment.end() :]
         cells = _split(_UNIT.sub("", line) if delimiter == " " else line, delimiter)
+        plain = set(map(_plain, cells))
         # A title may mention the names, but it has spaces between its words and comes earlier.
-        score = (len(wanted & set(map(_plain, cells))), delimiter != " ", comment is None)
+        score = (
+            sum(not each.isdisjoint(plain) for each in wanted),
+            delimiter != " ",
+            comment is None,
+        )
         if score[0] and (score > best or (score == best and found and found[2] != cells)):
             best, found = score, (top, delimiter, cells)
     if found is None:
@@ -147,7 +152,9 @@ def _positions(header: list[str], names: Sequence[str], others: bool, where: str
     positions: dict[str, int] = {}
     for name in names:
         matches = [i for i, cell in enumerate(header) if cell == name]
-        matches = matches or [i for i, cell in enumerate(header) if _plain(cell) == _plain(name)]
+        matches = matches or [
+            i for i, cell in enumerate(header) if _plain(cell) in _spellings(name)
+        ]
         if not matches:
             raise SympzooError(f"{where}: {unknown('column', name, header)}")
         if len(matches) > 1 or matches[0] in positions.values():
@@ -155,6 +162,10 @@ def _positions(header: list[str], names: Sequence[str], others: bool, where: str
         positions[name] = matches[0]
     rest = [cell for i, cell in enumerate(header) if cell and i not in positions.values()]
     return _positions(header, [*names, *rest], False, where) if others else positions
+
+
+def _spellings(name: str) -> set[str]:
+    return {"t", "time"} if name == "t" else {_plain(name)}
 
 
 def _plain(name: str) -> str:

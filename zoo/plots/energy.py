@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.integrate import cumulative_trapezoid
 
 from sympzoo.analysis.modified import modified_hamiltonian
 from sympzoo.factory import system
@@ -61,6 +60,8 @@ def energy_error(
     ax.plot(*_peaks(times[1:], errors[1:]), linewidth=0.7)
     if errors.any():
         ax.set_yscale("log", nonpositive="mask")
+        low, high = ax.get_ylim()  # A steady error must look flat.
+        ax.set_ylim(min(low, high / 30), 3 * high)
     return figure_of(ax)
 
 
@@ -130,29 +131,37 @@ def energy_budget(
     if runs.shape[1] != 1:
         raise SympzooError(f"A budget is of one run, got {runs.shape[1]}.")
     times = times_of(model, runs, interval, t0)
-    if np.ndim(u) == 2 and len(u) == len(times) - 1:  # As `simulate` takes them.
-        u = np.concatenate([u, u[-1:]])
-    title, stored, powers = _budget(model, runs[:, 0], times, u)
-    totals = {name: cumulative_trapezoid(power, times, initial=0) for name, power in powers.items()}
+    x, (u, u_end) = runs[:, 0], _inputs_at_the_ends(model, u, len(times) - 1)
+    title, budget = _budget(model)
+    starts, ends = budget(x[:-1], times[:-1], u), budget(x[1:], times[1:], u_end)
+    supplied, dissipated = (
+        np.append(0, np.diff(times) * (getattr(starts, name) + getattr(ends, name)) / 2).cumsum()
+        for name in ("supplied", "dissipated")
+    )
+    stored = np.append(starts[0], ends[0][-1])
     ax = labelled(ax, title, "time", "energy")
-    ax.plot(times, totals["supplied"], "C2", label="supplied")
-    ax.plot(times, totals["dissipated"], "C3", label="dissipated")
+    ax.plot(times, supplied, "C2", label="supplied")
+    ax.plot(times, dissipated, "C3", label="dissipated")
     ax.plot(times, stored - stored[0], "C0", label="stored")
-    ax.plot(times, totals["supplied"] - totals["dissipated"], "k:", label="supplied − dissipated")
+    ax.plot(times, supplied - dissipated, "k:", label="balance")
     legend(ax)
     return figure_of(ax)
 
 
-def _budget(
-    model: PseudoHamiltonian | PdePHNN, x: np.ndarray, t: np.ndarray, u: Any
-) -> tuple[str, np.ndarray, dict[str, np.ndarray]]:
-    """A title, what is stored, and the powers. A PDE with no H has its V shown."""
-    budget: Any
+def _inputs_at_the_ends(model: Model, u: Any, steps: int) -> tuple[Any, Any]:
+    """Of each step. A held input jumps at its end, but has not yet done so for that step."""
+    if np.ndim(u) < 2:
+        return u, u
+    u = np.asarray(u)
+    if len(u) not in (steps, steps + 1):
+        raise SympzooError(f"u needs a row for each of the {steps + 1} states, got {len(u)}.")
+    return u[:steps], u[-steps:] if model.uses_next_input else u[:steps]
+
+
+def _budget(model: PseudoHamiltonian | PdePHNN) -> tuple[str, Callable[[Any, Any, Any], Any]]:
+    """A title, and the budget at x, t and u. A PDE with no H has its V shown."""
     if isinstance(model, PseudoHamiltonian):
-        title, budget = "Energy budget", model.energy_budget(x, t, u)
-    elif model.conservative is not None:
-        title, budget = "Budget of H", model.energy_budget(x, t)
-    else:
-        title, budget = "Budget of V", model.potential_budget(x, t)
-    powers = {name: np.asarray(getattr(budget, name)) for name in ("supplied", "dissipated")}
-    return title, np.asarray(budget[0]), powers
+        return "Energy budget", model.energy_budget
+    if model.conservative is not None:
+        return "Budget of H", lambda x, t, _: model.energy_budget(x, t)
+    return "Budget of V", lambda x, t, _: model.potential_budget(x, t)

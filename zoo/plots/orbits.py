@@ -52,7 +52,7 @@ def phase_portrait(
         points = _wrapped(model, run)[:, [i, j]]
         jumps = np.abs(np.diff(points - run[:, [i, j]], axis=0)).max(axis=1) > np.pi
         line = np.insert(points, np.flatnonzero(jumps) + 1, np.nan, axis=0)
-        if _is_sampled_coarsely(run[:, [i, j]]):
+        if jumps.mean() > 0.2 or _is_sampled_coarsely(run[:, [i, j]]):
             ax.plot(*points.T, f"C{number}.", markersize=1.5)
         else:
             ax.plot(*line.T, f"C{number}", linewidth=0.7 if len(run) < 10_000 else 0.2)

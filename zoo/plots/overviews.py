@@ -16,7 +16,7 @@ from sympzoo.plots.canvas import figure_of, panels, plain, runs_of
 from sympzoo.plots.space_time import space_time
 from sympzoo.plots.training import weight_sizes
 
-_MOST_SWINGS = 25
+_MOST_SWINGS = 12
 
 
 def of_model(model: Model) -> Figure:

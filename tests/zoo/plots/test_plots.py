@@ -34,6 +34,8 @@ def test_angles_wrap():
     angle = curves(sz.plots.phase_portrait(rotor, path))[0][:, 0]
     assert np.nanmax(np.abs(angle)) <= np.pi
     assert np.nanmax(np.abs(np.diff(angle))) == pytest.approx(DT)
+    turn_by_turn = curves(sz.plots.phase_portrait(rotor, path[::70]))[0]
+    assert np.isfinite(turn_by_turn).all()
 
 
 def test_planes_are_chosen_by_name_and_names_stay_text():
@@ -56,7 +58,7 @@ def test_the_level_sets_of_an_oscillator_are_circles():
 
 
 def test_the_budget_balances():
-    model, u = random_model("phnn", dim=2, inputs=1), np.ones((200, 1))
+    model, u = random_model("phnn", dim=2, inputs=1), (-1.0) ** (np.arange(200)[:, None] // 3) + 1
     path = sz.simulate(model, [0.5, 0.0], 0.01, steps=200, u=u)
     _, dissipated, stored, balance = curves(sz.plots.energy_budget(model, path, 0.01, u=u))
     assert dissipated[-1, 1] > 0
@@ -89,7 +91,7 @@ def test_a_long_run_shows_its_first_swings_and_the_peaks_of_its_error():
     t = DT * np.arange(20_000)
     path = np.stack([np.cos(t), 0 * t, -np.sin(t), 0 * t], axis=1) * (1 + 1e-3 * np.sin(t))[:, None]
     series, _, error, section = overviews.of_run(MODEL, path, DT).axes
-    assert series.lines[0].get_xdata()[-1] == pytest.approx(25 * 2 * np.pi, abs=2 * np.pi)
+    assert series.lines[0].get_xdata()[-1] == pytest.approx(12 * 2 * np.pi, abs=2 * np.pi)
     np.testing.assert_allclose(error.lines[0].get_ydata()[:-1], 1e-3, rtol=0.01)
     assert "Poincaré section" in section.get_title()
 
