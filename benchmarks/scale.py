@@ -1,12 +1,14 @@
-"""CPU milliseconds of each operation and architecture, small and at 10 and 100 times the size.
+"""The cost of each operation and architecture, at a small size and at 10 and 100 times it.
 
-    python benchmarks/scale.py [--commands] [--million] [ARCHITECTURE ...]
+    python benchmarks/scale.py [--table amount|length|commands|million] [ARCHITECTURE ...]
 
 Python is timed after imports and once compiled, with compilation shown apart. Commands are timed
-as whole processes.
+as whole processes. Each architecture gets a fresh process, so that its peak memory is its own.
 """
 
 import argparse
+import math
+import multiprocessing
 import resource
 import subprocess
 import sys
@@ -32,8 +34,12 @@ def seconds(job):
 
 
 def warm(job):
+    """The mean over as many calls as fill a tenth of a second."""
     job()
-    return seconds(job)
+    times = [seconds(job)]
+    while sum(times) < 0.1:
+        times.append(seconds(job))
+    return np.mean(times)
 
 
 def command(*arguments):
@@ -48,55 +54,75 @@ def states(*shape):
     return np.random.default_rng(0).uniform(-0.1, 0.1, shape)
 
 
-def in_python(name, folder):
-    model, system = sz.create(name, 4), sz.system("henon_heiles")
+def step(model, *batch):
+    x = states(*batch, model.dim)
+    return warm(lambda: model(x, DT, t=0.0))
 
-    def step(batch=1, dim=4):
-        try:
-            sized, x = sz.create(name, dim), states(batch, dim)
-        except sz.SympzooError:  # Past the limit on weights.
-            return np.nan
-        return warm(lambda: sized(x, DT, t=0.0))
 
-    def simulate(steps):
-        return warm(lambda: sz.simulate(model, states(4), DT, steps=steps))
+def simulate(model, steps):
+    x = states(model.dim)
+    return warm(lambda: sz.simulate(model, x, DT, steps=steps))
 
-    def fit(pairs):
-        data = system.sample(pairs, 0.01)
-        history = sz.fit(model, data, iterations=3).history
-        return history[-1].seconds - history[-2].seconds
 
+def fit_iteration(model, pairs):
+    """The last of a fit's iterations, which sees all the data."""
+    data = sz.system("fpu", masses=model.dim // 2).sample(pairs, 0.01, region="cube")
+    history = sz.fit(model, data, iterations=2).history
+    return history[-1].seconds - history[-2].seconds
+
+
+def by_amount(name, folder):
+    model = sz.create(name, 4)
     return {
         "first step": [seconds(lambda: model(states(4), DT, t=0.0))],
-        "step, batch 100": [step(batch=100 * factor) for factor in FACTORS],
-        "step, 4 states": [step(dim=4 * factor) for factor in FACTORS],
-        "simulate, 1,000 steps": [simulate(1000 * factor) for factor in FACTORS],
-        "fit iteration, 50 pairs": [fit(50 * factor) for factor in FACTORS],
-        "save": [seconds(lambda: sz.save(model, folder / name))],
-        "load": [seconds(lambda: sz.load(folder / name))],
-        "export": [seconds(lambda: sz.export.to_onnx(model, folder / f"{name}.onnx", dt=DT))],
+        "step, batch 100": [step(model, 100 * factor) for factor in FACTORS],
+        "simulate, 1,000 steps": [simulate(model, 1000 * factor) for factor in FACTORS],
+        "fit iteration, 50 pairs": [fit_iteration(model, 50 * factor) for factor in FACTORS],
     }
 
 
-def in_commands(name, folder):
+def by_length(name, folder):
+    small = sz.create("p_sympnet", 2, layers=1)  # This much only brings in the imports.
+    sz.export.to_onnx(sz.load(sz.save(small, folder / "imports")), folder / "imports.onnx", dt=DT)
+    jobs = {
+        "step": lambda model, path: step(model),
+        "simulate, 100 steps": lambda model, path: simulate(model, 100),
+        "fit iteration, 50 pairs": lambda model, path: fit_iteration(model, 50),
+        "save": lambda model, path: seconds(lambda: sz.save(model, path)),
+        "load": lambda model, path: seconds(lambda: sz.load(path)),
+        "export": lambda model, path: seconds(
+            lambda: sz.export.to_onnx(model, path.with_suffix(".onnx"), dt=DT)
+        ),
+    }
+    times = {label: [] for label in jobs}
+    for factor in FACTORS:
+        try:
+            model = sz.create(name, 4 * factor)
+        except sz.SympzooError:  # Past the limit on weights.
+            model = None
+        for label, job in jobs.items():
+            times[label].append(job(model, folder / str(factor)) if model else math.nan)
+    return times
+
+
+def by_command(name, folder):
+    saved = sz.save(sz.create(name, 4), folder / "model")
+
     def simulate(steps):
-        options = "--x0", "0.1,0,0,0.1", "--dt", DT, "--steps", steps
-        return command("simulate", folder / name, *options)
+        return command("simulate", saved, "--x0", "0.1,0,0,0.1", "--dt", DT, "--steps", steps)
 
     def fit(rows):
-        path, output = folder / "run.csv", folder / f"fitted{rows}"
+        path = folder / "run.csv"
         x = sz.simulate(sz.load("henon_heiles"), [0.1, 0.2, 0.3, 0], 0.01, steps=rows)
         table = np.column_stack([0.01 * np.arange(rows + 1), x])
         np.savetxt(path, table, delimiter=",", header="t,a,b,c,d", comments="")
-        options = "--state", "a,b,c,d", "--iterations", 3, "--overwrite", "-o", output
-        return command("fit", name, path, *options)
+        return command("fit", name, path, "--iterations", 3, "-o", folder / f"fitted{rows}")
 
-    output = folder / f"{name}.onnx"
     return {
-        "`info`": [command("info", folder / name)],
+        "`info`": [command("info", saved)],
         "`simulate`, 1,000 steps": [simulate(1000 * factor) for factor in FACTORS],
         "`fit`, 500 rows": [fit(500 * factor) for factor in FACTORS],
-        "`export`": [command("export", folder / name, "--dt", DT, "--overwrite", "-o", output)],
+        "`export`": [command("export", saved, "--dt", DT, "-o", folder / "step.onnx")],
     }
 
 
@@ -109,27 +135,45 @@ def a_million():
     print(f"fit, 1,000,000 pairs: {time.process_time() - began:.0f} s, validation MSE {mse:.1e}")
     run = seconds(lambda: sz.simulate(sz.load("pendulum"), [1, 0], steps=10**8, every=10**4))
     print(f"simulate, 100,000,000 steps: {run:.0f} s")
-    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
+    print(f"peak memory {peak_gigabytes():.2f} GB")
+
+
+def peak_gigabytes():
+    who = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    return max(resource.getrusage(each).ru_maxrss for each in who) / 2**20
+
+
+# Each table, and the factor from seconds to its unit.
+TABLES = {"amount": (by_amount, 1000), "length": (by_length, 1000), "commands": (by_command, 1)}
+
+
+def row(table, name):
+    measure, factor = TABLES[table]
+    with tempfile.TemporaryDirectory() as scratch:
+        times = measure(name, Path(scratch))
+    cells = {key: " / ".join(figure(factor * t) for t in each) for key, each in times.items()}
+    return {"Architecture": f"`{name}`", **cells, "peak GB": f"{peak_gigabytes():.1f}"}
+
+
+def figure(value):
+    return "refused" if math.isnan(value) else f"{float(f'{value:.2g}'):,g}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("architectures", nargs="*", default=sz.list_architectures())
-    parser.add_argument("--commands", action="store_true", help="time the command line too")
-    parser.add_argument("--million", action="store_true", help="the largest jobs alone")
+    parser.add_argument("--table", choices=[*TABLES, "million"], help="The default is all.")
     arguments = parser.parse_args()
-    if arguments.million:
-        a_million()
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        sz.export.to_onnx(sz.create("p_sympnet", 2, layers=1), Path(scratch, "imports.onnx"), dt=DT)
-        for row, name in enumerate(arguments.architectures):
-            times = in_python(name, Path(scratch))
-            times |= in_commands(name, Path(scratch)) if arguments.commands else {}
-            if row == 0:
-                print("| Architecture |", " | ".join(times), "|\n|---" + "|---" * len(times) + "|")
-            cells = (" / ".join(f"{1000 * t:.3g}" for t in each) for each in times.values())
-            print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
+    for table in [arguments.table] if arguments.table else [*TABLES, "million"]:
+        if table == "million":
+            a_million()
+            continue
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            for number, name in enumerate(arguments.architectures):
+                cells = pool.apply(row, (table, name))
+                if number == 0:
+                    print("\n|", " | ".join(cells), "|\n" + "|---" * len(cells) + "|")
+                print("|", " | ".join(cells.values()), "|", flush=True)
 
 
 if __name__ == "__main__":

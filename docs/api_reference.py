@@ -6,7 +6,15 @@ from pathlib import Path
 
 import sympzoo as sz
 
-MODEL_METHODS = "__call__", "inverse", "card", "with_limits", "with_card"
+# Of a model's many methods, those that users call. Extending describes the others.
+MODEL_METHODS = {
+    "Model": "__call__ inverse card with_limits with_card",
+    "FlowModel": "vector_field with_integrator",
+    "PseudoHamiltonian": "energy structure dissipation force mass input_matrix force_period "
+    "energy_budget with_force with_damping",
+    "GridModel": "force with_force with_points",
+    "PdePHNN": "energy potential stencils energy_budget potential_budget with_damping",
+}
 
 
 def section(name: str, thing: object, level: int = 2) -> str:
@@ -20,7 +28,7 @@ def section(name: str, thing: object, level: int = 2) -> str:
     text += f"```text\n{details}\n```\n\n" if details else ""
     if inspect.isclass(thing):
         public = [k for k, v in vars(thing).items() if k[0] != "_" and _documented_method(v)]
-        for member in MODEL_METHODS if thing is sz.Model else public:
+        for member in MODEL_METHODS.get(thing.__name__, "").split() or public:
             text += section(f"{name}.{member}", getattr(thing, member), 3)
     return text
 
@@ -35,6 +43,8 @@ def reference() -> str:
         for name in sorted(package.__all__, key=str.lower):
             if not inspect.ismodule(thing := getattr(package, name)):
                 text += section(f"{prefix}.{name}", thing)
+    for name in list(MODEL_METHODS)[1:]:
+        text += section(f"sz.models.{name}", getattr(sz.models, name))
     return text.rstrip() + "\n"
 
 

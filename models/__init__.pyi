@@ -2,7 +2,14 @@ from .card import Card as Card
 from .card import Limits as Limits
 from .config import Config as Config
 from .errors import SympzooError as SympzooError
+from .flow import FlowConfig as FlowConfig
+from .flow import FlowModel as FlowModel
 from .model import Model as Model
 from .pair import Drive as Drive
 from .pair import Pair as Pair
+from .pde.grid_model import GridModel as GridModel
+from .pde.phnn import PdePHNN as PdePHNN
+from .phnn.model import PseudoHamiltonian as PseudoHamiltonian
+from .sympnets.shear import ShearConfig as ShearConfig
+from .sympnets.shear import SympNet as SympNet
 from .weights import Draw as Draw

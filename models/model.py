@@ -148,6 +148,11 @@ class Model(nnx.Module):
 
     # What `fit` asks of it. `pairs` holds numpy arrays; `pair` is one of them, traced.
 
+    @property
+    def costly(self) -> bool:
+        """Whether `residual` takes hundreds of times the usual work, so `fit` must be sparing."""
+        return False
+
     def check_data(self, pairs: Pair) -> None:
         """Raise an error if no weights could describe this data."""
 

@@ -7,6 +7,7 @@ from .analysis.recovery import recover_hamiltonian as recover_hamiltonian
 from .catalogue import list_models as list_models
 from .data.csv import read_csv as read_csv
 from .data.dataset import Dataset as Dataset
+from .design import Design as Design
 from .design import design_integrator as design_integrator
 from .factory import create as create
 from .factory import system as system
@@ -26,8 +27,12 @@ from .storage import save as save
 from .systems.regions import Box as Box
 from .systems.regions import Well as Well
 from .systems.system import System as System
+from .training.evaluation import Evaluation as Evaluation
 from .training.evaluation import evaluate as evaluate
+from .training.fitting import FitResult as FitResult
 from .training.fitting import fit as fit
+from .training.forecasting import Forecast as Forecast
 from .training.forecasting import estimate_state as estimate_state
 from .training.forecasting import forecast as forecast
+from .training.report import Report as Report
 from .training.report import report as report

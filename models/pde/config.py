@@ -7,9 +7,9 @@ import msgspec
 
 from sympzoo.models.config import Dim
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.flow import FlowConfig
 from sympzoo.models.integrators.schemes import SchemeName
 from sympzoo.models.integrators.steps import StepName
-from sympzoo.models.phnn.flow import FlowConfig
 
 Units = Annotated[int, msgspec.Meta(ge=0, le=256)]
 Reach = Annotated[int, msgspec.Meta(ge=1, le=4)]

@@ -13,6 +13,7 @@ from sympzoo.models import guard
 from sympzoo.models.card import Limits, numbered
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.flow import FlowModel
 from sympzoo.models.integrators.stages import along_step
 from sympzoo.models.model import Model, States
 from sympzoo.models.pair import Drive, Pair
@@ -22,7 +23,6 @@ from sympzoo.models.pde.density import Window
 from sympzoo.models.pde.first_guess import midpoint_guesses
 from sympzoo.models.pde.force import Force
 from sympzoo.models.pde.stiff import STAGES, stiff_step
-from sympzoo.models.phnn.flow import FlowModel
 from sympzoo.models.scaling import Scalar, Scaling, State, centre_and_spread
 from sympzoo.models.weights import Draw
 
@@ -90,6 +90,10 @@ class GridModel(FlowModel):
         right_side = along_step(self._right_side, drive, h / self.scaling.rate[...])
         stages = STAGES[self.config.integrator]
         return stiff_step(right_side, self.inertia.taps(), self._jacobian(y), y, h, stages=stages)
+
+    @property
+    def costly(self) -> bool:
+        return self.config.scheme == "step" and self.config.integrator != "rk4"
 
     def residual(self, pair: Pair) -> State:
         if self.config.scheme == "step" and pair.dxdt is None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from sympzoo.models.config import Width
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.flow import FlowConfig
 from sympzoo.models.integrators.steps import StepName
-from sympzoo.models.phnn.flow import FlowConfig
 
 Matrix = tuple[tuple[float, ...], ...]
 Indices = tuple[int, ...]

@@ -10,8 +10,8 @@ from flax import nnx
 
 from sympzoo.models.card import default_state_names
 from sympzoo.models.config import Width
+from sympzoo.models.flow import FlowConfig, FlowModel
 from sympzoo.models.pair import Pair
-from sympzoo.models.phnn.flow import FlowConfig, FlowModel
 from sympzoo.models.phnn.networks import CornerNetwork, Network, TimeNetwork
 from sympzoo.models.phnn.regression import Slopes
 from sympzoo.models.scaling import State

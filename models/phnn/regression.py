@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from sympzoo.models.flow import FlowModel
 from sympzoo.models.pair import Pair
-from sympzoo.models.phnn.flow import FlowModel
 from sympzoo.models.weights import on_host
 
 SAMPLE = 1500

@@ -14,13 +14,13 @@ from flax import nnx
 from sympzoo.models.canonical import canonical_matrix
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.flow import FlowModel
 from sympzoo.models.integrators import steps
 from sympzoo.models.integrators.solve import solve_positive
 from sympzoo.models.integrators.stages import along_step, drive_during
 from sympzoo.models.pair import Drive
 from sympzoo.models.phnn.config import PHConfig
 from sympzoo.models.phnn.energy import Energy
-from sympzoo.models.phnn.flow import FlowModel
 from sympzoo.models.phnn.forces import FORCES
 from sympzoo.models.phnn.matrices import Damping, Mass, Structure
 from sympzoo.models.phnn.networks import LIGHT_DECAY, pick

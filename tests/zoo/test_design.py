@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import sympzoo as sz
 from sympzoo.cli import app
 from sympzoo.systems.custom import hamiltonian_system
+from sympzoo.training.trimming import probes_within
 
 PENDULUM = "p^2/2 - cos(q)"
 
@@ -46,13 +47,30 @@ def test_a_quadratic_function_is_solved_exactly_wherever_its_minimum_is():
     np.testing.assert_allclose(design.model([4.0, 0.0]), [3 + np.cos(1), -np.sin(1)], atol=1e-13)
 
 
+def test_a_well_may_be_flat_at_its_bottom():
+    truth = hamiltonian_system("p^2/2 + k*(q - 1)^4", sz.Well(2.0), 0.1, parameters={"k": 2 / 81})
+    states = truth.sample_states(4000)
+    np.testing.assert_allclose([states.min(0), states.max(0)], [[-2, -2], [4, 2]], atol=0.05)
+
+
+def test_the_limits_leave_out_the_corners_where_the_step_is_far_off():
+    morse = "p^2/2 + (1 - exp(-q))^2"
+    design = sz.design_integrator(morse, sz.Well(0.6), dt=0.1, tolerance=1e-7, steps=2000)
+    assert design.met
+    x = probes_within(design.model.card, np.zeros((1, 2)), seed=1)
+    assert np.abs(design.model(x) - design.system.flow(x, 0.1)).max() < 1e-5
+
+
 def run_command(*arguments):
-    oscillator = ["design", "(x^2 + v^2)/2", "--state", "x,v", "--dt", "1", "--steps", "2000"]
+    oscillator = ["design", "(x^2 + v^2)/m", "--set", "m=2", "--state", "x,v"]
+    oscillator += ["--dt", "1", "--steps", "2000"]
     return CliRunner().invoke(app, [*oscillator, *map(str, arguments)])
 
 
 def test_the_command_exports_the_step(tmp_path):
-    result = run_command("--depth", 1, "--tolerance", 1e-12, "-o", tmp_path / "a.onnx", "--json")
+    outputs = "-o", tmp_path / "a.onnx", "--plot", tmp_path / "a.svg"
+    result = run_command("--depth", 1, "--tolerance", 1e-12, "--json", *outputs)
+    assert "Energy error" in (tmp_path / "a.svg").read_text()
     assert json.loads(result.stdout)["met"]
     (x_next,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, {"x": [[1.0, 0.0]]})
     np.testing.assert_allclose(x_next, [[np.cos(1), -np.sin(1)]], atol=1e-12)
@@ -93,6 +111,10 @@ def test_states_are_drawn_on_the_faces_of_a_box_too():
         ("p^2 - q^2", sz.Well(1.0), {}, "minimum"),
         ("p^2 + log(q)", sz.Box(-1, 1), {}, "not finite"),
         ("p^2 + q^2", sz.Box(-1, 1), {"angles": ["q"]}, "not 2π-periodic"),
+        ("p^2 + k*q^2", sz.Well(1.0), {}, "--set k=1"),
+        (PENDULUM, sz.Well(1.0), {"parameters": {"g": 1}}, "Unknown parameter 'g'"),
+        (PENDULUM, sz.Well(1.0), {"parameters": {"q": 1}}, "both a state and a parameter"),
+        ("p^2 + k*q^2", sz.Well(1.0), {"parameters": {"k": "big"}}, "k is not"),
         (jnp.sum, sz.Box(-1, 1), {}, "needs state_names"),
         (jnp.sin, sz.Box(-1, 1), {"state_names": ["q", "p"]}, "one number"),
     ],

@@ -6,6 +6,8 @@ from support import randomized
 import sympzoo as sz
 from sympzoo.models.weights import named_arrays, weights_hash
 from sympzoo.training import levenberg_marquardt, problem, search
+from sympzoo.training.pairing import pairs_for
+from sympzoo.training.problem import Problem
 
 
 def in_units(data, scale=1.0, shift=0.0, clock=1.0):
@@ -128,6 +130,13 @@ def test_interleaved_columns_are_named_and_canonical_ones_pass(name):
     order = np.arange(system.dim).reshape(2, -1).T.ravel()
     with pytest.raises(sz.SympzooError, match="wrong order"):
         sz.fit(model, sz.Dataset.from_pairs(pairs.x[:, order], pairs.x_next[:, order], 0.1))
+
+
+def test_a_fit_on_part_of_the_data_computes_that_part_alone():
+    data = sz.system("pendulum").sample(2000)
+    model = sz.create("p_sympnet", 2, layers=2, degree=3)
+    problem = Problem.of(model, pairs_for(model, data), np.ones(2))
+    assert problem.chunk == problem.enough < len(data) / 3
 
 
 def test_velocities_of_unequal_masses_are_named():

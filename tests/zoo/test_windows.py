@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import optax
 import pytest
 from scipy.linalg import expm
 from support import random_model
@@ -40,6 +41,17 @@ def from_positions():
     x = without_momentum(swings(10))
     x[:, 40:43] = np.nan
     return sz.fit(oscillator(), recorded(x, noise=0.003))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [("float32", {}), ("float64", {"optimizer": optax.adam(1e-2), "iterations": 6})],
+)
+def test_windows_also_fit_in_float32_and_by_optax(dtype, options):
+    model = sz.create("phnn", 2, energy="quadratic", integrator="rk4", dtype=dtype)
+    result = sz.fit(model, recorded(swings(8), noise=0.003), window=20, **options)
+    assert result.window > 10
+    assert result.validation_mse < 2 * 0.003**2
 
 
 def test_the_jacobian_of_windows_is_the_derivative_of_their_errors():
@@ -107,7 +119,7 @@ def test_the_report_gives_the_damping_and_has_no_complaint(from_positions):
     assert report.figures["damping"] == {"p1": pytest.approx(DAMPING, rel=0.05)}
     assert report.figures["missing_values"] == 30 and report.notes == []
     titles = [ax.get_title() for ax in sz.plots.fit_report(report).axes]
-    assert titles[2:] == ["Learned energy of the data", "Damping"]
+    assert titles[2:] == ["Training", "Learned energy of the data", "Damping"]
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def train(
         except KeyboardInterrupt:  # The search catches it only while it iterates.
             search.stop = "interrupted"
     elif not cut_short:
-        others = () if freeze else restarts(model, pairs, search.seed)
+        others = () if freeze or model.costly else restarts(model, pairs, search.seed)
         fit_steps(search, itertools.chain([start], others), problem, held_out)
     trained = limited_to(search.model.settled(everything), everything, data.dt_tolerance)
     return Trained(tamed(trained, everything), steps, parts[1])

@@ -5,7 +5,6 @@ does not grow with the data.
 """
 
 import dataclasses
-import fnmatch
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -14,14 +13,14 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 
 from sympzoo import devices
 from sympzoo.models.compiling import QUICKLY, compiled, is_small
-from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
+from sympzoo.training.layout import Layout, trainable
 
 _CHUNK_NUMBERS = 2**20
+_ROWS_PER_WEIGHT, _FEWEST_SAMPLES = 40, 16
 
 Weights = tuple[jax.Array, ...]
 Terms = tuple[jax.Array, jax.Array]
@@ -46,26 +45,6 @@ class Objective(NamedTuple):
 ONE_STEP = Objective(lambda model, pair: (model.residual(pair), model.penalty(pair)))
 
 
-class Layout(NamedTuple):
-    """Which of a model's arrays are trained, and so make up the weight vector."""
-
-    structure: Any
-    trained: tuple[int, ...]
-
-    def join(self, arrays: Sequence[Any]) -> np.ndarray:
-        return np.concatenate([np.ravel(arrays[i]) for i in self.trained], dtype=np.float64)
-
-    def split(self, theta: Any, arrays: Sequence[Any]) -> list[Any]:
-        shapes = [arrays[i].shape for i in self.trained]
-        ends = np.cumsum([math.prod(shape) for shape in shapes])
-        pieces = zip(shapes, [0, *ends], ends, strict=False)
-        return [theta[start:end].reshape(shape) for shape, start, end in pieces]
-
-    def build(self, weights: Sequence[Any], arrays: Sequence[Any]) -> Model:
-        replaced = dict(zip(self.trained, weights, strict=True))
-        return self.structure.unflatten([replaced.get(i, each) for i, each in enumerate(arrays)])
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Problem:
     """Minimise the errors of `objective` over `samples`, each divided by its `spread`.
@@ -75,6 +54,7 @@ class Problem:
         decay: How strongly each weight is pulled towards zero, while it is small.
         groups: For each weight, the number of the group of weights that should be of like size.
         errors, penalties: How many of each one sample has.
+        enough: How many samples find the valley. The rest only polish.
     """
 
     objective: Objective
@@ -87,6 +67,8 @@ class Problem:
     groups: np.ndarray
     errors: int
     penalties: int
+    enough: int
+    costly: bool
     chunk: int
 
     @classmethod
@@ -101,7 +83,7 @@ class Problem:
     ) -> Self:
         """`samples` is a pytree of numpy arrays with a leading axis. `spread` is tiled to fit."""
         arrays, structure = jax.tree.flatten(model)
-        trained = _trainable(model, freeze)
+        trained = trainable(model, freeze)
         samples = jax.tree.map(lambda column: np.asarray(column, model.dtype), samples)
         first = jax.tree.map(lambda column: column[0], samples)
         errors, penalties = (part.size for part in _one_sample.eval_shape(objective, model, first))
@@ -110,7 +92,10 @@ class Problem:
         decays = [np.full(arrays[i].shape, decay).ravel() for i, decay in trained.items()]
         groups = [np.stack([np.full(d.size, i), d], axis=1) for i, d in enumerate(decays)]
         count = len(jax.tree.leaves(samples)[0])
-        chunks = math.ceil(count * (errors + penalties) * start.size / _CHUNK_NUMBERS)
+        enough = max(_FEWEST_SAMPLES, _ROWS_PER_WEIGHT * start.size // errors)
+        enough = enough if count > 3 * enough and not objective.loops else count
+        # Most iterations see only that many, and a chunk that is filled up costs as much.
+        chunks = math.ceil(enough * (errors + penalties) * start.size / _CHUNK_NUMBERS)
         return cls(
             objective=objective,
             samples=samples,
@@ -122,7 +107,9 @@ class Problem:
             groups=np.unique(np.concatenate(groups), axis=0, return_inverse=True)[1].ravel(),
             errors=errors,
             penalties=penalties,
-            chunk=math.ceil(count / chunks / jax.device_count()) * jax.device_count(),
+            enough=enough,
+            costly=model.costly,
+            chunk=math.ceil(enough / chunks / jax.device_count()) * jax.device_count(),
         )
 
     def __len__(self) -> int:
@@ -195,25 +182,6 @@ class Score(NamedTuple):
 
     relative: float
     mse: float
-
-
-def _trainable(model: Model, freeze: Sequence[str]) -> dict[int, Any]:
-    """The decay of each array that is to be trained, by its place among the model's leaves."""
-    leaves = jax.tree.leaves_with_path(model, is_leaf=lambda node: isinstance(node, nnx.Variable))
-    params = {
-        jax.tree_util.keystr(path, simple=True, separator="."): (i, leaf)
-        for i, (path, leaf) in enumerate(leaves)
-        if isinstance(leaf, nnx.Param)
-    }
-    frozen: set[str] = set()
-    for pattern in [freeze] if isinstance(freeze, str) else freeze:
-        matches = fnmatch.filter(params, pattern) + fnmatch.filter(params, f"{pattern}.*")
-        if not matches:
-            raise unknown("part to freeze", pattern, params)
-        frozen.update(matches)
-    if frozen == params.keys():
-        raise SympzooError("The model has no weights left to train.")
-    return {i: getattr(p, "decay", 1.0) for name, (i, p) in params.items() if name not in frozen}
 
 
 @functools.partial(jax.jit, static_argnums=0)

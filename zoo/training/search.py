@@ -16,7 +16,7 @@ from sympzoo.training.levenberg_marquardt import levenberg_marquardt
 from sympzoo.training.problem import Problem, Score
 
 MAX_SECOND_ORDER_WEIGHTS = 3000
-_PATIENCE = 60
+_PATIENCE, _PATIENCE_IF_COSTLY = 60, 15
 _WILD, _MAX_HALVINGS = 1e6, 8
 
 Stop = Literal["exact", "stalled", "iterations", "time", "interrupted", "diverged"]
@@ -172,7 +172,7 @@ class Search:
             return "iterations"
         if tolerance and len(errors) > 5 and errors[-1] > (1 - tolerance) * errors[-6]:
             return "stalled"
-        patience = max(_PATIENCE, len(bests) // 3)
+        patience = max(_PATIENCE_IF_COSTLY if problem.costly else _PATIENCE, len(bests) // 3)
         if len(bests) > patience and bests[-1] > 0.9 * bests[-1 - patience]:
             return "stalled"
         return None
@@ -184,5 +184,5 @@ def affordable_iterations(problem: Problem) -> int:
     if weights > MAX_SECOND_ORDER_WEIGHTS:
         return 200
     # A problem a hundred times as costly gets a tenth of the iterations.
-    operations = rows * weights * (weights + 400) + weights**3
+    operations = rows * weights * (weights + (200_000 if problem.costly else 400)) + weights**3
     return int(np.clip(3e7 / math.sqrt(operations), 60, 3000))

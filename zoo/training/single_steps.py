@@ -8,8 +8,6 @@ from sympzoo.models.pair import Pair
 from sympzoo.training.problem import Problem
 from sympzoo.training.search import Search, affordable_iterations
 
-_ROWS_PER_WEIGHT = 40  # Enough data to find the valley; the rest only polishes.
-_FEWEST_SAMPLES = 16
 _EASING = 0.01
 
 
@@ -25,14 +23,13 @@ def fit_steps(search: Search, starts: Iterable[Model], training: Problem, held_o
 
 
 def _descend(search: Search, training: Problem, validation: Problem) -> None:
-    enough = max(_FEWEST_SAMPLES, _ROWS_PER_WEIGHT * training.start.size // training.errors)
     polishing = None
-    if search.is_second_order(training) and len(training) > 3 * enough:
+    if search.is_second_order(training) and len(training) > training.enough:
         polishing, before_that = affordable_iterations(training) // 20, None
         if search.iterations is not None:
             polishing = min(polishing, search.iterations // 10 + 1)
             before_that = search.iterations - polishing
-        search.run(_part(training, enough), _part(validation, enough), iterations=before_that)
+        search.run(_part(training), _part(validation), iterations=before_that)
         if search.cut_short:
             return
         training = training.starting_from(search.model)
@@ -45,5 +42,5 @@ def _descend(search: Search, training: Problem, validation: Problem) -> None:
         search.run(training, validation, iterations=polishing, easing=_EASING)
 
 
-def _part(problem: Problem, count: int) -> Problem:
-    return problem.on(problem.samples.at_most(count))
+def _part(problem: Problem) -> Problem:
+    return problem.on(problem.samples.at_most(problem.enough))

@@ -1,0 +1,90 @@
+"""The commands that follow a user's recording, against the exact motion of a driven spring."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lsim
+from typer.testing import CliRunner
+
+import sympzoo as sz
+from sympzoo.cli import app
+from sympzoo.data.lags import recorded_inputs, with_lags
+
+NAME = "phnn.damped_oscillator"
+T = 2.0 + 0.1 * np.arange(60)
+U = 0.8 * np.sign(np.sin(1.3 * T))
+SPRING = [[0, 1], [-1, -0.3]], [[0], [1]], np.eye(2), np.zeros((2, 1))
+X = lsim(SPRING, U, T - T[0], X0=[1.0, 0.0], interp=False)[2]
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def recording(tmp_path):
+    table = pd.DataFrame({"Time [s]": T.round(1), "U": U, "q": X[:, 0], "p": X[:, 1]})
+    table.to_csv(tmp_path / "run.csv", sep=";", decimal=",", index=False)
+    return tmp_path / "run.csv"
+
+
+def test_simulate_follows_the_inputs_of_a_file(recording, tmp_path):
+    outputs = "-o", tmp_path / "out.csv", "--plot", tmp_path / "out.svg"
+    run("simulate", NAME, "--x0", "1,0", "--drive", recording, *outputs)
+    np.testing.assert_allclose(pd.read_csv(outputs[1]), np.column_stack([T, X]), atol=1e-6)
+    assert "Energy budget" in outputs[3].read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        (NAME, ["--dt", 0.1], "leave out"),
+        (NAME, ["--steps", 60], "inputs for 59 steps"),
+        (NAME, ["--plot", "a.txt"], "picture format"),
+        ("pendulum", [], "takes no inputs"),
+    ],
+)
+def test_a_drive_that_does_not_suit_is_refused(recording, name, options, message):
+    with pytest.raises(sz.SympzooError, match=message):
+        run("simulate", name, "--x0", "1,0", "--drive", recording, *options)
+
+
+@pytest.mark.parametrize("rows", ["0,1\n0.1,\n0.2,1\n", "0,1\n0.1,1\n0.2,1\n9,1\n9.1,1\n"])
+def test_a_drive_with_a_gap_is_refused(tmp_path, rows):
+    (tmp_path / "u.csv").write_text("t,u\n" + rows)
+    with pytest.raises(sz.SympzooError, match="no gap"):
+        run("simulate", NAME, "--drive", tmp_path / "u.csv")
+
+
+def test_forecast_scores_a_recording_and_finds_its_hidden_state(recording, tmp_path):
+    outputs = "-o", tmp_path / "out.csv", "--plot", tmp_path / "out.svg"
+    result = run("forecast", NAME, recording, "--observed", "q", "--warmup", 10, "--json", *outputs)
+    figures = json.loads(result.stdout)
+    assert figures["forecast_steps"] == 50
+    assert figures["forecast_rmse"]["q"] < 1e-4
+    assert figures["data_deviation"] == {"q": pytest.approx(X[:, 0].std())}
+    table = pd.read_csv(outputs[1])
+    assert table["p"][:10].isna().all()
+    np.testing.assert_allclose(table["p"][10:], X[10:, 1], atol=1e-4)
+    assert "Forecasts of q" in outputs[3].read_text()
+
+
+def test_a_model_of_past_inputs_gets_them_from_the_one_column(recording, tmp_path):
+    late = sz.create("phnn", 2, inputs=2, input_matrix=[[0, 0], [0, 1]], damping=0.3, width=1)
+    sz.save(late.with_card(input_names=("u", "u_lag1")), tmp_path / "late")
+    printed = run("simulate", tmp_path / "late", "--x0", "1,0", "--drive", recording).stdout
+    u = np.column_stack([U, np.append(U[0], U[:-1])])
+    expected = sz.simulate(late, [1, 0], 0.1, steps=59, u=u)
+    np.testing.assert_allclose(np.loadtxt(printed.splitlines()[1:], delimiter=",")[:, 1:], expected)
+
+
+@pytest.mark.parametrize(("names", "count"), [((), 0), (("a", "b"), 0), (("a", "b"), 3)])
+def test_the_names_of_past_inputs_tell_how_many_there_are(names, count):
+    assert recorded_inputs(with_lags(names, count)) == (names, count)
+
+
+def test_with_no_first_state_one_is_drawn_from_the_system():
+    first = np.array(run("simulate", "pendulum", "--steps", 0).stdout.split()[1].split(","), float)
+    assert sz.system("pendulum").energy(first[1:]) <= -np.cos(2.0)
