@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
@@ -60,9 +59,9 @@ def _bounds(card: Card, x: Any, dt: Any, drive: Drive) -> Iterator[_Bound]:
 
 def inside(card: Card, x: Any, dt: Any, drive: Drive) -> Bool[Array, "..."]:
     """Whether a step lies within the card's limits. Traceable, with any leading axes."""
-    result = jnp.ones((), bool)
+    result: Any = np.True_
     for bound in _bounds(card, x, dt, drive):
-        result &= bound.holds().all(-1)
+        result = result & bound.holds().all(-1)
     return result
 
 

@@ -201,6 +201,8 @@ def _limited(
     # The true flow may meet a singularity out there, and the energy needs no flow.
     region = np.concatenate([sample.x, truth.sample_states(_STATES_TO_KEEP, seed=3 * seed + 1)])
     x = probes_within(model.card, region)
+    if not len(x):
+        return model
     x_next = batched(model, *model.arguments(x, None, Drive()))
     slopes = np.abs(truth.vector_field(x)).sum(axis=1)
     with np.errstate(all="ignore"):

@@ -68,7 +68,7 @@ def train(
         others = () if freeze or model.costly else restarts(model, pairs, search.seed)
         fit_steps(search, itertools.chain([start], others), problem, held_out)
     trained = limited_to(search.model.settled(everything), everything, data.dt_tolerance)
-    return Trained(tamed(trained, everything), steps, parts[1])
+    return Trained(tamed(trained, everything, problem), steps, parts[1])
 
 
 def _windows_needed(data: Dataset, window: int | None) -> bool:

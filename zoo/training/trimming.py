@@ -9,8 +9,10 @@ from scipy.optimize import nnls
 
 from sympzoo.models import guard
 from sympzoo.models.card import Card, Ellipsoid, Limits
-from sympzoo.models.model import Model, batched
+from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.scaling import centre_and_spread
+from sympzoo.training.problem import Problem
 
 MAX_CUTS = 8
 
@@ -19,25 +21,35 @@ _WILDER_THAN_THE_DATA = 3.0
 _NEAREST_STATES, _MOST_TRIES = 300, 50
 
 
-def tamed(model: Model, pairs: Pair) -> Model:
-    """The model without the states whose step is far less linear than any in the data."""
+def tamed(model: Model, pairs: Pair, problem: Problem) -> Model:
+    """The model without the states whose step is far less linear than any in the data.
+
+    Args:
+        problem: That of single steps, which has the model's step compiled already.
+    """
     limits = model.card.limits or Limits()
     if not (model.can_run_wild and limits.ellipsoids):
         return model
-    states, spread = np.concatenate([pairs.x, pairs.x_next]), np.ptp(pairs.x, axis=0) + 1e-300
+    states = np.concatenate([pairs.x, pairs.x_next])
+    centre, spread = centre_and_spread(states)
     probes, dt = probes_within(model.card, states), pairs.dt.max()
-    stepped = np.asarray(batched(model, *model.arguments(probes, dt, Drive())))
+    if not len(probes):
+        return model
+    # A step's error against standing still is its move.
+    still = pairs.rows(np.full(len(probes), pairs.dt.argmax()))._replace(x=probes, x_next=probes)
+    problem = problem.starting_from(model).on(still)
+    moves = problem.terms(problem.start)[:, : model.dim]
 
     def features(x: np.ndarray) -> np.ndarray:
-        return np.column_stack([(x - states.mean(0)) / spread, np.ones(len(x))])
+        return np.column_stack([(x - centre) / spread, np.ones(len(x))])
 
     speeds = (pairs.x_next - pairs.x) / pairs.dt[:, None] / spread
     linear = np.linalg.lstsq(features(pairs.x), speeds, rcond=1e-6)[0]
     usual = np.abs(speeds - features(pairs.x) @ linear).max() + np.abs(speeds).max() / 100
     with np.errstate(all="ignore"):
-        found = np.abs((stepped - probes) / dt / spread - features(probes) @ linear).max(1)
+        found = np.abs(moves / dt / spread - features(probes) @ linear).max(1)
     wild = probes[~(found < _WILDER_THAN_THE_DATA * usual)]
-    return model.with_limits(without(limits, wild, keeping=states))
+    return model.with_limits(without(limits, wild, keeping=states)) if len(wild) else model
 
 
 def probes_within(card: Card, states: np.ndarray, seed: int = 0) -> np.ndarray:
