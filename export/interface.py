@@ -56,7 +56,10 @@ class Step:
         if options.dt is None and self.card.limits:
             options = msgspec.structs.replace(options, dt=self.card.limits.only_step)
         if options.dt is not None and options.guard:
-            guard.require_inside(self.card, None, np.float64(options.dt), Drive())
+            way_past = "guard=False or --no-guard"
+            guard.require_inside(
+                self.card, None, np.float64(options.dt), Drive(), way_past=way_past
+            )
         if options.energy and not hasattr(model, "energy"):
             raise SympzooError(f"A {self.card.architecture} has no energy to output.")
         if options.inverse and (model.uses_time or model.input_count):

@@ -12,7 +12,7 @@ from sympzoo.export.graph import SHORT_STATE
 from sympzoo.export.interface import Arrays, Engine, Options, Step
 from sympzoo.export.probes import Probes, rows
 from sympzoo.export.report import Check, ParityReport
-from sympzoo.models.errors import SympzooError
+from sympzoo.models.errors import OutsideLimitsError, SympzooError
 from sympzoo.models.model import Model
 
 LONG_RUN, LONG_RUN_ON_GRID = 1000, 20
@@ -49,7 +49,12 @@ def check_parity(model: Model, path: str | os.PathLike[str]) -> ParityReport:
         options, shapes = Options.parse(metadata["options"]), metadata["shapes"]
     except Exception as error:  # Each format's reader has its own kinds.
         raise SympzooError(f"{path} is damaged, or not an export of sympzoo: {error}") from None
-    step = Step(model, options)
+    try:
+        step = Step(model, options)
+    except OutsideLimitsError:
+        raise SympzooError(
+            f"{path} is another model's: this takes no step of {options.dt}."
+        ) from None
     if shapes != step.shapes:  # Native code would run past the ends of its arrays.
         raise SympzooError(f"{path} has the arrays {shapes}, but the model has {step.shapes}.")
     return compare(probes_for(step, path), path)

@@ -16,6 +16,8 @@ MARGIN = 0.1
 
 MAX_ELLIPSOID_DIM = 32
 
+_WAY_PAST = "extrapolate=True, --extrapolate or model.with_limits(None)"
+
 
 class _Bound(NamedTuple):
     """Values that must lie in a range. That of an ellipsoid has no names."""
@@ -65,14 +67,21 @@ def inside(card: Card, x: Any, dt: Any, drive: Drive) -> Bool[Array, "..."]:
     return result
 
 
-def require_inside(card: Card, x: Any, dt: Any, drive: Drive, *, when: str = "") -> None:
-    """Raise an error that names the first value outside the limits. Takes numpy arrays."""
+def require_inside(
+    card: Card, x: Any, dt: Any, drive: Drive, *, when: str = "", way_past: str = _WAY_PAST
+) -> None:
+    if breach := first_breach(card, x, dt, drive):
+        raise OutsideLimitsError(
+            f"{when}{breach}, where it was not trained. To go on regardless, use {way_past}."
+        )
+
+
+def first_breach(card: Card, x: Any, dt: Any, drive: Drive) -> str | None:
+    """Words for the first value outside the limits, if there is one. Takes numpy arrays."""
     for bound in _bounds(card, x, dt, drive):
         if len(outside := np.argwhere(~bound.holds())):
-            raise OutsideLimitsError(
-                f"{when}{_breach(card, bound, tuple(outside[0]), x)}, where it was not trained. To "
-                "go on regardless, use extrapolate=True, --extrapolate or model.with_limits(None)."
-            )
+            return _breach(card, bound, tuple(outside[0]), x)
+    return None
 
 
 def _breach(card: Card, bound: _Bound, index: tuple[int, ...], x: Any) -> str:

@@ -42,7 +42,7 @@ def simulate(
 
     Raises:
         OutsideLimitsError: If the run leaves the limits. Under `jit` or `grad`, where nothing can
-            be raised, such a run is NaN instead.
+            be raised, such a run and its derivatives are NaN instead.
     """
     steps, every = checks.whole("steps", steps, 0), checks.whole("every", every, 1)
     if steps % every:
@@ -61,7 +61,8 @@ def simulate(
         x0 = devices.shard(x0)
     path, taken = rollout(model, x0, dt, start, steps=steps, every=every, guarded=not extrapolate)
     if is_traced(path):
-        return jnp.where((taken < steps)[..., None], jnp.nan, path)
+        # A product, so that derivatives are NaN too, and not a zero that looks like an optimum.
+        return path * jnp.where((taken < steps)[..., None], jnp.nan, 1).astype(path.dtype)
     path, taken = devices.gather(path), np.asarray(devices.gather(taken))
     if (stop := int(np.min(taken, initial=steps))) < steps:
         when = f"After {stop} steps, "

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from flax import nnx
 
+from sympzoo.models.canonical_data import require_positions_first
 from sympzoo.models.card import Limits, default_state_names
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
@@ -164,6 +165,8 @@ class PseudoHamiltonian(Terms):
     # Fitting them
 
     def check_data(self, pairs: Pair) -> None:
+        if self.config.canonical and self.config.damping and self.learned_energy is not None:
+            require_positions_first(pairs, self.card.state_names)
         readers = {"structure": self.structure, "damping": self.dissipation, "mass": self.mass}
         for name in readers.keys() & dict(self.functions).keys():
             check_matrix(name, np.asarray(readers[name](pairs.at_most(SAMPLE).x)))

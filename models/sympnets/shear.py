@@ -12,12 +12,12 @@ import numpy as np
 from flax import nnx
 
 from sympzoo.models.canonical import canonical_scale
+from sympzoo.models.canonical_data import require_canonical
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
-from sympzoo.models.sympnets.canonical_data import require_canonical
 from sympzoo.models.weights import Draw
 
 

@@ -3,6 +3,8 @@
 import ctypes
 import json
 import re
+import shutil
+import subprocess
 import zipfile
 
 import fmpy
@@ -62,6 +64,21 @@ def test_a_host_finds_the_names_and_limits_in_the_header(model, tmp_path):
     longest = ctypes.CDLL(tmp_path / "host.so").longest
     longest.restype = ctypes.c_double
     assert longest() == 0.25
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler")
+@pytest.mark.parametrize("name", ["p_sympnet.pendulum.long", "hnn.pendulum"])
+def test_a_cpp_compiler_can_build_the_source_too(name, tmp_path):
+    model = sz.load(name)
+    sz.export.to_c(model, tmp_path / "step.c", dt=model.card.dt)
+    (tmp_path / "host.cpp").write_text(
+        '#include <cstdio>\n#include "step.h"\nint main() { double x[] = {1, 0};'
+        'step_advance(x, x); std::printf("%s %.17g", step_state_names[0], x[0]); }'
+    )
+    build = "c++ -Wall -Wextra -Werror host.cpp -x c++ step.c -o host"
+    subprocess.run(build.split(), cwd=tmp_path, check=True)
+    label, q = subprocess.check_output([tmp_path / "host"], text=True).split()
+    assert (label, float(q)) == ("q", pytest.approx(float(model([1, 0])[0]), abs=1e-13))
 
 
 def test_a_guard_that_is_too_wide_fails_the_check(model, tmp_path):

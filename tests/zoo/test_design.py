@@ -62,7 +62,7 @@ def test_the_limits_leave_out_the_corners_where_the_step_is_far_off():
 
 
 def run_command(*arguments):
-    oscillator = ["design", "(x^2 + v^2)/m", "--set", "m=2", "--state", "x,v"]
+    oscillator = ["design", "(x^2 + v^2)/m", "--set", "m=4*sin(pi/6)", "--state", "x,v"]
     oscillator += ["--dt", "1", "--steps", "2000"]
     return CliRunner().invoke(app, [*oscillator, *map(str, arguments)])
 
@@ -115,6 +115,10 @@ def test_states_are_drawn_on_the_faces_of_a_box_too():
         (PENDULUM, sz.Well(1.0), {"parameters": {"g": 1}}, "Unknown parameter 'g'"),
         (PENDULUM, sz.Well(1.0), {"parameters": {"q": 1}}, "both a state and a parameter"),
         ("p^2 + k*q^2", sz.Well(1.0), {"parameters": {"k": "big"}}, "k is not"),
+        ("x^2 + px^2", sz.Box(-1, 1), {"state_names": "x,px,y,py"}, "momenta: x,y,px,py"),
+        (lambda x: x[0] + x[3], sz.Box(-1, 1), {"state_names": "q,p"}, "out-of-bounds"),
+        (lambda x: np.cos(x[0]), sz.Box(-1, 1), {"state_names": "q,p"}, "written with jax.numpy"),
+        (lambda q, p: q, sz.Box(-1, 1), {"state_names": "q,p"}, "one array of 2 states"),
         (jnp.sum, sz.Box(-1, 1), {}, "needs state_names"),
         (jnp.sin, sz.Box(-1, 1), {"state_names": ["q", "p"]}, "one number"),
     ],

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
-from sympzoo.data.lags import recorded_inputs, with_lags
+from sympzoo.data.past_inputs import recorded_inputs, with_lags
 
 NAME = "phnn.damped_oscillator"
 T = 2.0 + 0.1 * np.arange(60)
@@ -40,7 +40,7 @@ def test_simulate_follows_the_inputs_of_a_file(recording, tmp_path):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        (NAME, ["--dt", 0.1], "leave out"),
+        (NAME, ["--t0", 0.1], "leave out"),
         (NAME, ["--steps", 60], "inputs for 59 steps"),
         (NAME, ["--plot", "a.txt"], "picture format"),
         ("pendulum", [], "takes no inputs"),
@@ -51,11 +51,47 @@ def test_a_drive_that_does_not_suit_is_refused(recording, name, options, message
         run("simulate", name, "--x0", "1,0", "--drive", recording, *options)
 
 
-@pytest.mark.parametrize("rows", ["0,1\n0.1,\n0.2,1\n", "0,1\n0.1,1\n0.2,1\n9,1\n9.1,1\n"])
-def test_a_drive_with_a_gap_is_refused(tmp_path, rows):
-    (tmp_path / "u.csv").write_text("t,u\n" + rows)
-    with pytest.raises(sz.SympzooError, match="no gap"):
-        run("simulate", NAME, "--drive", tmp_path / "u.csv")
+def followed(tmp_path, times, values, *options):
+    pd.DataFrame({"t": times, "volts": values}).to_csv(tmp_path / "u.csv", index=False)
+    options = "--x0", "1,0", "--drive", tmp_path / "u.csv", "--inputs", "volts", *options
+    return np.loadtxt(run("simulate", NAME, *options).stdout.splitlines()[1:], delimiter=",")
+
+
+def test_a_drive_may_jitter_or_list_its_changes_alone(tmp_path):
+    jitter = np.append(0, np.random.default_rng(0).normal(0, 0.002, 59))
+    changes = np.diff(U, prepend=9, append=9)[:-1] != 0
+    changes[-1] = True
+    for times, values in ((T + jitter, U), (T[changes], U[changes])):
+        table = followed(tmp_path, times, values, "--dt", 0.1, "--every", 2)
+        np.testing.assert_allclose(table, np.column_stack([T, X])[::2], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("times", "values", "message"),
+    [
+        ([0, 1, 2], [0, np.nan, 0], "line 3: volts has no value"),
+        ([0, 2, 1], [0, 0, 0], "line 4: time must increase"),
+        ([0], [0], "when the inputs end"),
+        ([0, 1e12], [0, 0], "more than 100,000,000 steps"),
+    ],
+)
+def test_a_bad_drive_is_refused(tmp_path, times, values, message):
+    with pytest.raises(sz.SympzooError, match=message):
+        followed(tmp_path, times, values)
+
+
+def test_states_in_another_order_than_the_models_are_refused(recording, tmp_path):
+    with pytest.raises(sz.SympzooError, match="has p, q, and the model has them in the order q, p"):
+        run("forecast", NAME, recording, "--state", "p,q")
+    with pytest.raises(sz.SympzooError, match="positions must come before their momenta"):
+        run("fit", "phnn", recording, "--state", "p,q", "--inputs", "u", "-o", tmp_path / "new")
+
+
+def test_a_forecast_in_other_units_names_the_limit_that_it_passes():
+    data = sz.Dataset.from_trajectories(T, 20 * X, U[:, None])
+    far, outside = sz.forecast(sz.load(NAME), data, warmup=1).notes[-2:]
+    assert "far from the data" in far
+    assert "q = 20 is outside" in outside
 
 
 def test_forecast_scores_a_recording_and_finds_its_hidden_state(recording, tmp_path):
@@ -77,6 +113,9 @@ def test_a_model_of_past_inputs_gets_them_from_the_one_column(recording, tmp_pat
     printed = run("simulate", tmp_path / "late", "--x0", "1,0", "--drive", recording).stdout
     u = np.column_stack([U, np.append(U[0], U[:-1])])
     expected = sz.simulate(late, [1, 0], 0.1, steps=59, u=u)
+    lagged = sz.read_csv(recording, inputs="u").with_past_inputs(1)
+    model = sz.load(tmp_path / "late")
+    assert sz.evaluate(model, sz.read_csv(recording, inputs="u")) == sz.evaluate(model, lagged)
     np.testing.assert_allclose(np.loadtxt(printed.splitlines()[1:], delimiter=",")[:, 1:], expected)
 
 

@@ -50,6 +50,13 @@ def test_under_jit_a_run_that_leaves_the_limits_is_nan(drift):
     assert np.isnan(path[:, 1]).all()
 
 
+@pytest.mark.parametrize("derivative", [jax.jacfwd, jax.jacrev])
+def test_the_derivatives_of_such_a_run_are_nan_too(drift, derivative):
+    slope = derivative(lambda x: sz.simulate(drift, x, steps=4)[-1, 0])
+    assert slope(np.array([0.0, 0.0]))[0] == 1
+    assert np.isnan(slope(np.array([1.0, 0.0]))[0])
+
+
 def test_overflow_is_an_error(drift):
     with pytest.raises(sz.SympzooError, match="After 1 steps, the step has no finite result"):
         sz.simulate(drift, [0, 0], 1e308, steps=5, extrapolate=True)

@@ -51,6 +51,7 @@ def test_windows_also_fit_in_float32_and_by_optax(dtype, options):
     model = sz.create("phnn", 2, energy="quadratic", integrator="rk4", dtype=dtype)
     result = sz.fit(model, recorded(swings(8), noise=0.003), window=20, **options)
     assert result.window > 10
+    assert result.history[-1].number <= options.get("iterations", 1000)
     assert result.validation_mse < 2 * 0.003**2
 
 

@@ -68,7 +68,7 @@ def design(
         tolerance=tolerance,
         state_names=state,
         angles=angles or (),
-        parameters=parse_settings(parameters),
+        parameters={k: _one_number(k, v) for k, v in parse_settings(parameters).items()},
         steps=steps,
         max_seconds=max_seconds,
         seed=seed,
@@ -87,6 +87,9 @@ def design(
     figures = {
         "met": result.met,
         "states": card.state_names,
+        "momentum_of": dict(
+            zip(card.state_names, card.state_names[result.model.dim // 2 :], strict=False)
+        ),
         "architecture": card.architecture,
         "layers": card.settings["layers"],
         "degree": card.settings["degree"],
@@ -102,6 +105,12 @@ def design(
             f"region or a looser tolerance.{kept}"
         )
     typer.echo(f"Exported {output}, which agrees with JAX.", err=True)
+
+
+def _one_number(name: str, value: object) -> float:
+    if "," in str(value):
+        raise SympzooError(f"--set takes one number for {name}. Repeat it for each parameter.")
+    return numbers(str(value), f"--set {name}")[0]
 
 
 def _show(attempt: "Attempt") -> None:

@@ -43,11 +43,14 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to recordings, save it, and report how well it forecasts."""
+    from sympzoo.data.past_inputs import recorded_inputs
+
+    saved = _saved_model(name, settings)
     data = sz.read_csv(
         files,
         time=time,
         state=state,
-        inputs=inputs or (),
+        inputs=inputs or (recorded_inputs(saved.card.input_names)[0] if saved else ()),
         trajectory=trajectory,
         observed=observed,
         angles=angles or (),
@@ -65,7 +68,7 @@ def fit(
     plot = plot or Path(f"{output}.png")
     require_outputs(output, plot, overwrite=overwrite)
     result = sz.fit(
-        _model_for(name, data, angles, parse_settings(settings), seed),
+        saved or _new_model(name, data, angles, parse_settings(settings), seed),
         data,
         validation=validation,
         window=window,
@@ -86,21 +89,27 @@ def fit(
         typer.echo(f"{report}\n\nSaved the model in {output}, and the picture as {plot}.")
 
 
-def _model_for(
+def _saved_model(name: str, settings: list[str] | None) -> "sz.Model | None":
+    """The model to fine-tune, unless the name is an architecture's."""
+    if name in ARCHITECTURES.entries:
+        if Path(name).is_dir():
+            raise SympzooError(
+                f"{name!r} is both an architecture and a folder here. "
+                f"Write ./{name} for the folder."
+            )
+        return None
+    known = [*ARCHITECTURES.entries, *sz.list_models(), *sz.list_systems()]
+    if name not in known and Path(name).name == name and not Path(name).is_dir():
+        raise unknown("architecture or model", name, known)
+    if settings:
+        raise SympzooError(f"--set shapes a new model, and {name} is a saved one.")
+    return sz.load(name)
+
+
+def _new_model(
     name: str, data: "sz.Dataset", angles: str | None, options: dict[str, Any], seed: int
 ) -> "sz.Model":
-    """A saved model, or a new one with the data's inputs and angles where it can take them."""
-    if name not in ARCHITECTURES.entries:
-        known = [*ARCHITECTURES.entries, *sz.list_models(), *sz.list_systems()]
-        if name not in known and Path(name).name == name and not Path(name).is_dir():
-            raise unknown("architecture or model", name, known)
-        if options:
-            raise SympzooError(f"--set shapes a new model, and {name} is a saved one.")
-        return sz.load(name)
-    if Path(name).is_dir():
-        raise SympzooError(
-            f"{name!r} is both an architecture and a folder here. Write ./{name} for the folder."
-        )
+    """With the data's inputs and angles, where it can take them."""
     from sympzoo.models import checks
 
     names, takes = data.state_names or (), ARCHITECTURES.resolve(name).Options.__struct_fields__

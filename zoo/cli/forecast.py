@@ -32,31 +32,28 @@ def forecast(
 ) -> None:
     """Run a model freely along recordings, and score it. Columns default to the model's names."""
     from sympzoo.cli.outputs import require_outputs, write_picture, write_table
-    from sympzoo.data.lags import recorded_inputs
+    from sympzoo.data.past_inputs import recorded_inputs
 
     require_outputs(output, plot, overwrite=overwrite)
     model = sz.load(name)
     names = model.card.state_names
-    recorded, past_inputs = recorded_inputs(model.card.input_names)
     data = sz.read_csv(
         files,
         time=time,
         state=state or names,
-        inputs=inputs or recorded,
+        inputs=inputs or recorded_inputs(model.card.input_names)[0],
         trajectory=trajectory,
         observed=observed,
         angles=angles or (),
         missing=missing,
         decimal=decimal,
     )
-    if past_inputs:
-        data = data.with_past_inputs(past_inputs)
     ahead = sz.forecast(model, data, steps=steps, warmup=warmup)
     if output:
-        write_table(data.t, ahead.x, names, output, overwrite=overwrite)
+        runs = data.run_numbers if len(data.runs()) > 1 else None
+        write_table(data.t, ahead.x, names, output, runs=runs, overwrite=overwrite)
     if plot:
         write_picture(sz.plots.forecasts(ahead), plot, overwrite=overwrite)
     print_figures(ahead.figures, as_json)
-    if ahead.outside:
-        share = f"{100 * ahead.outside:.3g}%"
-        typer.echo(f"Note: {share} of the steps lay outside the model's limits.", err=True)
+    for note in ahead.notes:
+        typer.echo(f"Note: {note}", err=True)

@@ -27,10 +27,12 @@ Settings = Annotated[
 
 
 def numbers(text: str, option: str) -> list[float]:
-    """`0.1,0.2` as a list."""
+    """`0.1,pi/2` as a list."""
+    from sympzoo.systems.formula import constant
+
     try:
-        return [float(piece) for piece in text.split(",")]
-    except ValueError:
+        return [constant(piece) for piece in text.split(",")]
+    except SympzooError:
         raise SympzooError(f"{option} takes numbers between commas, got {text!r}.") from None
 
 

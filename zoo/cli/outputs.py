@@ -35,7 +35,13 @@ def write_picture(figure: "Figure", path: Path, *, overwrite: bool) -> None:
 
 
 def write_table(
-    times: np.ndarray, states: Any, names: Sequence[str], path: Path | None, *, overwrite: bool
+    times: np.ndarray,
+    states: Any,
+    names: Sequence[str],
+    path: Path | None,
+    *,
+    runs: np.ndarray | None = None,
+    overwrite: bool,
 ) -> None:
     """States against time as CSV, on standard output if there is no path. NaN is an empty cell."""
     states, file = np.asarray(states), sys.stdout
@@ -44,11 +50,12 @@ def write_table(
             draft = stack.enter_context(staged(path, overwrite=overwrite))
             file = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(["t", *map(_as_text, names)])
+        table.writerow(["t", *map(_as_text, names), *["run"] * (runs is not None)])
         for first in range(0, len(times), _ROWS_AT_ONCE):
-            t, x = (column[first : first + _ROWS_AT_ONCE] for column in (times, states))
-            cells = np.ma.masked_invalid(x).T.tolist()
-            table.writerows(zip(map("{:.15g}".format, t.tolist()), *cells, strict=True))
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            columns = np.ma.masked_invalid(states[rows]).T.tolist()
+            columns += [] if runs is None else [runs[rows].tolist()]
+            table.writerows(zip(map("{:.15g}".format, times[rows].tolist()), *columns, strict=True))
 
 
 def _as_text(name: str) -> str:

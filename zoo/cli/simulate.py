@@ -1,7 +1,8 @@
 """`simulate`: a run as a CSV table."""
 
+import math
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import sympzoo as sz
 from sympzoo.cli import recordings
@@ -12,24 +13,16 @@ from sympzoo.models.errors import SympzooError
 _USUAL_STEPS = 1000
 
 
-class _Schedule(NamedTuple):
-    """When a run starts, its step and length, and its inputs. None leaves it to the defaults."""
-
-    t0: float | None
-    dt: float | None
-    steps: int | None
-    u: Any
-
-
 def simulate(
     name: Name,
-    x0: Annotated[str | None, option("The first state, such as 1,0. Or else one is drawn.")] = None,
+    x0: Annotated[str | None, option("The first state: 1,0. A system can draw one.")] = None,
     steps: Annotated[int | None, option("How many steps to take. The default is 1,000.")] = None,
     dt: Annotated[float | None, option("The step. The default is the card's.")] = None,
     t0: Annotated[float | None, option("The first time. The default is 0.")] = None,
     u: Annotated[str | None, option("Inputs to hold throughout.")] = None,
     drive: Annotated[Path | None, option("A CSV file of the times and inputs to follow.")] = None,
     time: recordings.Time = "t",
+    inputs: recordings.Inputs = None,
     decimal: recordings.Decimal = None,
     every: Annotated[int, option("Keep only each such state.")] = 1,
     seed: Annotated[int, option("For the state that is drawn.")] = 0,
@@ -42,22 +35,40 @@ def simulate(
     import numpy as np
 
     from sympzoo.cli.outputs import require_outputs, write_picture, write_table
+    from sympzoo.data.past_inputs import lagged, recorded_inputs
+    from sympzoo.data.schedule import read_schedule
+    from sympzoo.models import checks
 
     require_outputs(output, plot, overwrite=overwrite)
     model = sz.load(name)
-    card, run = model.card, _Schedule(t0, dt, steps, numbers(u, "--u") if u else None)
+    card, every = model.card, checks.whole("every", every, 1)
+    recorded, past_inputs = recorded_inputs(card.input_names)
+    if bool(recorded) != bool(u or drive):
+        needed = f"needs {', '.join(recorded)}: give --u or --drive"
+        raise SympzooError(f"This model {needed if recorded else 'takes no inputs'}.")
+    held: Any = numbers(u, "--u") if u else None
     if drive:
-        run = _following(drive, card, run, time=time, decimal=decimal)
-    elif card.input_names and not u:
-        raise SympzooError(f"This model needs {', '.join(card.input_names)}: give --u or --drive.")
-    t0, dt = run.t0 or 0.0, card.dt if run.dt is None else run.dt
+        if u or t0 is not None:
+            raise SympzooError("--drive gives the times and the inputs: leave out --t0 and --u.")
+        schedule = read_schedule(
+            drive, checks.names(inputs) or recorded, time=time, decimal=decimal
+        )
+        t0, dt = float(schedule.t[0]), checks.positive("dt", _step_for(card, dt, schedule.step))
+        held = lagged(schedule.sampled(dt, smooth=model.uses_next_input), past_inputs)
+        steps = (len(held) - 1) // every * every if steps is None else steps
+        if steps >= len(held):
+            raise SympzooError(f"{drive} has inputs for {len(held) - 1:,} steps, not {steps:,}.")
+        held = held[: steps + 1]
+    elif u and len(held) == len(recorded):
+        held *= 1 + past_inputs
+    t0, dt = t0 or 0.0, card.dt if dt is None else dt
     states = sz.simulate(
         model,
         numbers(x0, "--x0") if x0 else _drawn_state(card, seed),
         dt,
-        steps=_USUAL_STEPS if run.steps is None else run.steps,
+        steps=_USUAL_STEPS if steps is None else steps,
         t0=t0,
-        u=run.u,
+        u=held,
         every=every,
         extrapolate=extrapolate,
     )
@@ -65,7 +76,7 @@ def simulate(
     if plot:
         from sympzoo.plots.overviews import of_run
 
-        picture = of_run(model, states, interval, t0=t0, u=run.u[::every] if drive else run.u)
+        picture = of_run(model, states, interval, t0=t0, u=held[::every] if drive else held)
         write_picture(picture, plot, overwrite=overwrite)
     if output or not plot:
         times = t0 + interval * np.arange(len(states))
@@ -80,16 +91,9 @@ def _drawn_state(card: Card, seed: int) -> Any:
     return system.sample_states(1, seed=seed, region=region)[0]
 
 
-def _following(path: Path, card: Card, asked: _Schedule, **reading: Any) -> _Schedule:
-    """The schedule in a file, or its first steps."""
-    from sympzoo.data.csv import read_inputs
-
-    if asked._replace(steps=None) != (None,) * 4:
-        raise SympzooError("--drive gives the times and the inputs: leave out --t0, --dt and --u.")
-    if not card.input_names:
-        raise SympzooError("This model takes no inputs, so there is nothing to --drive.")
-    t0, dt, u = read_inputs(path, card.input_names, **reading)
-    steps = len(u) - 1 if asked.steps is None else asked.steps
-    if steps >= len(u):
-        raise SympzooError(f"{path} has inputs for {len(u) - 1:,} steps, not {steps:,}.")
-    return _Schedule(t0, dt, steps, u[: steps + 1])
+def _step_for(card: Card, asked: float | None, of_file: float | None) -> float | None:
+    """The step that was asked for, the file's if the model takes it, or else the model's own."""
+    if asked is not None:
+        return asked
+    shortest, longest = (card.limits and card.limits.dt) or (0.0, card.dt or math.inf)
+    return of_file if of_file and shortest <= of_file <= longest else card.dt

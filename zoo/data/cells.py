@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sympzoo.data.table import Table
+from sympzoo.models.errors import SympzooError
 
 _NOT_AVAILABLE = {"nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--"}
 _CLOCK = re.compile(r"\d+(:\d\d){1,2}([.,]\d+)?")
@@ -29,8 +30,12 @@ _TO_PYTHON = {
 }
 
 
-def decimal_mark(table: Table) -> str:
-    """The mark that the first cell to leave no doubt uses: "0,5" does, and "1,250" does not."""
+def decimal_mark(table: Table, given: str | None) -> str:
+    """The given one, or that of the first cell to leave no doubt: "0,5", but not "1,250"."""
+    if given not in (None, ".", ","):
+        raise SympzooError(f"The decimal mark is '.' or ',', got {given!r}.")
+    if mark := given or table.decimal:
+        return mark
     doubtful = None
     for row, cells in enumerate(zip(*table.columns.values(), strict=True)):
         for cell in cells:

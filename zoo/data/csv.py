@@ -8,7 +8,6 @@ import numpy as np
 
 from sympzoo.data import cells, clock
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.lags import recorded_inputs
 from sympzoo.data.table import Table, read_table
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
@@ -48,8 +47,6 @@ def read_csv(
     sources = source if isinstance(source, list | tuple) else [source]
     if not sources:
         raise SympzooError("There is no file to read.")
-    if decimal not in (None, ".", ","):
-        raise SympzooError(f"The decimal mark is '.' or ',', got {decimal!r}.")
     inputs, labels = checks.names(inputs), [] if trajectory is None else [trajectory]
     if state is None:
         roles = [time, *inputs, *labels]
@@ -64,7 +61,7 @@ def read_csv(
     runs: list[np.ndarray] = []
     for each in sources:
         table = read_table(each, [time, *measured, *inputs, *labels])
-        mark = decimal or table.decimal or cells.decimal_mark(table)
+        mark = cells.decimal_mark(table, decimal)
         columns = {name: np.full(len(table.lines), np.nan) for name in state}
         for name in (*measured, *inputs):
             columns[name] = cells.numbers(table, name, mark, missing=missing)
@@ -74,19 +71,6 @@ def read_csv(
         runs += _runs(table, rows, trajectory)
     data = _dataset(runs, state, inputs)
     return data.unwrapped([state.index(name) for name in checks.names(angles)])
-
-
-def read_inputs(
-    source: Any, input_names: tuple[str, ...], **options: Any
-) -> tuple[float, float, np.ndarray]:
-    """The first time, the step, and a model's inputs at each row. The options are `read_csv`'s."""
-    recorded, past_inputs = recorded_inputs(input_names)
-    data = read_csv(source, state=recorded, **options)
-    if np.isnan(data.x).any() or np.ptp(data.dt[:-1]):
-        raise SympzooError(f"{source} must give every input at evenly spaced times, with no gap.")
-    data = dataclasses.replace(data, u=data.x)
-    u = data.with_past_inputs(past_inputs).u if past_inputs else data.x
-    return float(data.t[0]), float(data.dt[0]), np.asarray(u)
 
 
 def _runs(table: Table, rows: np.ndarray, trajectory: str | None) -> Iterator[np.ndarray]:

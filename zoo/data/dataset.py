@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sympzoo.data.lags import with_lags
+from sympzoo.data.past_inputs import lagged, with_lags
 from sympzoo.models.checks import numbers, whole
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Drive, Pair
@@ -131,6 +131,10 @@ class Dataset:
         """For each state, whether it was never measured."""
         return np.isnan(self.x).all(0)
 
+    @property
+    def run_numbers(self) -> np.ndarray:
+        return np.append(1, 1 + np.cumsum(self.dt[:-1] == 0))
+
     def runs(self) -> list[slice]:
         """The rows of each unbroken run."""
         edges = np.flatnonzero(np.diff(self.dt > 0, prepend=False)).reshape(-1, 2)
@@ -172,9 +176,8 @@ class Dataset:
         if self.u is None:
             raise SympzooError("Past inputs need inputs, and the data has none.")
         count = whole("The count of past inputs", count, 1, 100)
-        rows, lags = np.arange(len(self.t)), range(1, count + 1)
-        starts = np.maximum.accumulate(rows * np.append(True, self.dt[:-1] == 0))
-        u = np.hstack([self.u, *(self.u[np.maximum(rows - lag, starts)] for lag in lags)])
+        starts = np.arange(len(self.t)) * np.append(True, self.dt[:-1] == 0)
+        u = lagged(self.u, count, np.maximum.accumulate(starts))
         names = self.input_names and with_lags(self.input_names, count)
         return dataclasses.replace(self, u=u, input_names=names)
 

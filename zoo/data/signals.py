@@ -40,7 +40,7 @@ def rows_per_radian(data: Dataset) -> int:
     """After how many rows the states keep half of their correlation: one radian of a swing."""
     x = np.ma.masked_invalid(data.x[:100_000, ~data.hidden])
     z = (x - x.mean(0)) / x.std(0)
-    run = np.append(0, np.cumsum(data.dt == 0))[: len(z)]
+    run = data.run_numbers[: len(z)]
     lag = 1
     while (same := run[lag:] == run[:-lag]).any() and ((z[lag:] - z[:-lag])[same] ** 2).mean() < 1:
         lag += 1 + lag // 8

@@ -16,6 +16,7 @@ MAX_ROWS = 2_000_000
 MAX_BYTES = 500_000_000
 MAX_TITLE_LINES = 200
 
+_NAMING = "Name columns with --time, --state and --inputs; use --observed if a state has none."
 _DELIMITERS = "\t;,| "
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//)+")  # But not a spreadsheet's #REF!
 _UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])")
@@ -156,7 +157,7 @@ def _positions(header: list[str], names: Sequence[str], others: bool, where: str
             i for i, cell in enumerate(header) if _plain(cell) in _spellings(name)
         ]
         if not matches:
-            raise SympzooError(f"{where}: {unknown('column', name, header)}")
+            raise SympzooError(f"{where}: {unknown('column', name, header)} {_NAMING}")
         if len(matches) > 1 or matches[0] in positions.values():
             raise SympzooError(f"{where}: the name {name!r} does not pick a column of its own.")
         positions[name] = matches[0]

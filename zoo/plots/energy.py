@@ -54,7 +54,7 @@ def energy_error(
         energy, title = system(name).energy, f"Error of the true energy of {name}"
     elif energy is None:
         energy, title = learned_energy(model), "Change of the learned energy"
-    values, times = np.asarray(energy(runs)), times_of(model, runs, interval, t0)
+    values, times = _energies(energy, runs), times_of(model, runs, interval, t0)
     errors = np.abs(values - values[0])
     ax = labelled(ax, title, "time", "|H − H₀|")
     ax.plot(*_peaks(times[1:], errors[1:]), linewidth=0.7)
@@ -63,6 +63,18 @@ def energy_error(
         low, high = ax.get_ylim()  # A steady error must look flat.
         ax.set_ylim(min(low, high / 30), 3 * high)
     return figure_of(ax)
+
+
+def _energies(energy: Energy, runs: np.ndarray) -> np.ndarray:
+    try:
+        return np.asarray(energy(runs)).reshape(runs.shape[:-1])
+    except SympzooError:
+        raise
+    except (TypeError, ValueError, IndexError) as error:
+        raise SympzooError(
+            "energy must take states with any leading axes. For a function H of one state, pass "
+            "jnp.vectorize(H, signature='(d)->()')."
+        ) from error
 
 
 def _peaks(times: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental import checkify
 from scipy.optimize import minimize
 
 from sympzoo.models import checks
@@ -57,8 +58,8 @@ def hamiltonian_system(
         raise SympzooError(
             f"The states are the positions and then their momenta, {MAX_STATES} at most; got {dim}."
         )
-    if (shape := np.shape(hamiltonian(jax.numpy.zeros(dim)))) != ():
-        raise SympzooError(f"The Hamiltonian must give one number, got the shape {shape}.")
+    _require_not_interleaved(state_names)
+    _require_one_number(hamiltonian, dim)
     system = System(
         state_names=tuple(state_names),
         hamiltonian=hamiltonian,
@@ -78,6 +79,32 @@ def is_linear(system: System) -> bool:
     a, b = np.split(system.sample_states(256), 2)
     at_a, at_b, between = system.vector_field([a, b, (a + b) / 2])
     return bool((np.abs(at_a + at_b - 2 * between) <= 1e-14 * np.abs(at_a).max(axis=0)).all())
+
+
+def _require_not_interleaved(names: Sequence[str]) -> None:
+    pairs = zip(names[::2], names[1::2], strict=True)
+    if len(names) > 2 and all(
+        p in (f"p{q}", f"p_{q}", "p" + q.removeprefix("q")) for q, p in pairs
+    ):
+        order = ",".join([*names[::2], *names[1::2]])
+        raise SympzooError(f"List all the positions, then their momenta: {order}.")
+
+
+def _require_one_number(hamiltonian: Callable[[Any], Any], dim: int) -> None:
+    try:
+        # Unchecked, JAX would take an index past the end for the last one.
+        error, energy = checkify.checkify(hamiltonian, checkify.index_checks)(jax.numpy.zeros(dim))
+        jax.eval_shape(hamiltonian, np.zeros(dim))
+        error.throw()
+    except (TypeError, ValueError, IndexError) as cause:
+        raise SympzooError(
+            f"The Hamiltonian must be a function of one array of {dim} states, written with "
+            f"jax.numpy: {str(cause).splitlines()[0]}"
+        ) from cause
+    if np.shape(energy) != ():
+        raise SympzooError(
+            f"The Hamiltonian must give one number, got the shape {np.shape(energy)}."
+        )
 
 
 def _checked(region: Box | Well, hamiltonian: Callable[[Any], Any], dim: int) -> Box | Well:

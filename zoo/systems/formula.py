@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 
 from sympzoo.models import checks
@@ -77,11 +78,7 @@ def parse_formula(
         state_names: The default is q and p, or q1..qn and p1..pn, whichever the formula uses.
         parameters: The values of its other names.
     """
-    pending, program = [_tree(text)], []
-    while pending:  # No recursion, so a long sum cannot exhaust the stack.
-        item, arguments = _instruction(pending.pop())
-        program.append(item)
-        pending += arguments
+    program = _program(text)
     values = _values_of(parameters or {}, {item for item in program if isinstance(item, str)})
     program = [values.get(item, item) for item in program]
     used = {item for item in program if isinstance(item, str)}
@@ -98,7 +95,25 @@ def parse_formula(
         )
     if not used & known:
         raise SympzooError("The formula depends on no state.")
-    return Formula(names, tuple(reversed(program)))
+    return Formula(names, tuple(program))
+
+
+def constant(text: str) -> float:
+    """The value of a formula with no state in it, such as 2*pi."""
+    program = _program(text)
+    for name in {item for item in program if isinstance(item, str)} - _CONSTANTS.keys():
+        raise unknown("constant", name, _CONSTANTS)
+    with jax.enable_x64(True):
+        return float(Formula((), tuple(program))(jnp.zeros(0)))
+
+
+def _program(text: str) -> list[Any]:
+    pending, program = [_tree(text)], []
+    while pending:  # No recursion, so a long sum cannot exhaust the stack.
+        item, arguments = _instruction(pending.pop())
+        program.append(item)
+        pending += arguments
+    return program[::-1]
 
 
 def _values_of(parameters: Mapping[str, float], used: set[str]) -> dict[str, float]:

@@ -4,10 +4,11 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+import jax
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.signals import filled, rows_per_radian, warmup_rows
+from sympzoo.data.signals import filled, noise_level, rows_per_radian, warmup_rows
 from sympzoo.models import checks, guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, failed_step
@@ -27,6 +28,7 @@ class Forecast:
         steps: How many steps the longest one takes.
         rmse: Of each state: NaN if it is hidden, and infinite if a forecast blew up.
         outside: The share of the forecast rows that lay outside the model's limits.
+        notes: What the user should know before trusting the model.
         data: What was forecast, with the model's angles unwrapped.
     """
 
@@ -35,6 +37,7 @@ class Forecast:
     steps: int
     rmse: np.ndarray
     outside: float
+    notes: list[str]
     data: Dataset = dataclasses.field(repr=False)
     state_names: tuple[str, ...] = dataclasses.field(repr=False)
 
@@ -77,10 +80,16 @@ def forecast(
     errors = np.where(np.isfinite(x[rows]), x[rows], np.inf) - data.x[rows]
     with np.errstate(over="ignore", invalid="ignore"):
         rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
-    inside = np.asarray(guard.inside(model.card, path, lanes.lane.dt, lanes.lane.drive))
-    taken = np.broadcast_to(inside, ahead.shape)[:, :-1][ahead[:, 1:]]
-    outside = 1 - float(taken.mean())
-    return Forecast(x, starts, path.shape[1] - 1, rmse, outside, data, model.card.state_names)
+    steps_taken = jax.tree.map(
+        lambda column: column[:, :-1][ahead[:, 1:]], (path, lanes.lane.dt, lanes.lane.drive)
+    )
+    outside = 1 - float(np.mean(guard.inside(model.card, *steps_taken)))
+    notes = _notes_on(data, rmse)
+    if outside:
+        breach = guard.first_breach(model.card, *steps_taken)
+        notes.append(f"In {100 * outside:.3g}% of the steps a limit was passed: {breach}.")
+    names = model.card.state_names
+    return Forecast(x, starts, path.shape[1] - 1, rmse, outside, notes, data, names)
 
 
 def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) -> np.ndarray:
@@ -95,6 +104,19 @@ def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) ->
     if not np.isfinite(state).all():
         raise failed_step("In the warm-up, ")
     return state
+
+
+def _notes_on(data: Dataset, rmse: np.ndarray) -> list[str]:
+    measured = ~data.hidden
+    if np.isinf(rmse).any():
+        return ["A forecast blew up. Are the data's units those that the model was trained in?"]
+    deviation, noise = np.nanstd(data.x[:, measured], axis=0), noise_level(data)[measured]
+    if (rmse[measured] < np.clip(3 * noise, deviation / 5, deviation / 2)).all():
+        return []
+    return [
+        "The forecasts are far from the data. Unless the motion is chaotic, a state or an input "
+        "may be missing, or the model may be too small."
+    ]
 
 
 def _warmup(data: Dataset, asked: int | None) -> int:

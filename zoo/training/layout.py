@@ -43,9 +43,11 @@ def trainable(model: Model, freeze: Sequence[str]) -> dict[int, Any]:
     }
     frozen: set[str] = set()
     for pattern in [freeze] if isinstance(freeze, str) else freeze:
-        matches = fnmatch.filter(params, pattern) + fnmatch.filter(params, f"{pattern}.*")
+        forms = pattern, f"{pattern}.*", f"learned_{pattern}", f"learned_{pattern}.*"
+        matches = [name for form in forms for name in fnmatch.filter(params, form)]
         if not matches:
-            raise unknown("part to freeze", pattern, params)
+            parts = dict.fromkeys(name.split(".")[0].removeprefix("learned_") for name in params)
+            raise unknown("part to freeze", pattern, params if "." in pattern else parts)
         frozen.update(matches)
     if frozen == params.keys():
         raise SympzooError("The model has no weights left to train.")

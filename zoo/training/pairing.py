@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
+from sympzoo.data.past_inputs import recorded_inputs
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
@@ -14,12 +15,23 @@ _STEP_ROUNDING = 1e-7  # A step typed to eight digits, or passed as a float32, i
 
 
 def matched(model: Model, data: Dataset) -> Dataset:
-    """The data with the model's angles unwrapped, provided that it suits the model."""
+    """The data with the model's past inputs and its angles unwrapped, provided that it suits."""
     checked_dtype(model.dtype)
     if not isinstance(data, Dataset):
         raise SympzooError(f"The data must be a Dataset, got {type(data).__name__}.")
     if data.dim != model.dim:
         raise SympzooError(f"The model has {model.dim} states, and the data has {data.dim}.")
+    card = model.card
+    recorded, past_inputs = recorded_inputs(card.input_names)
+    if past_inputs and data.u is not None and data.u.shape[1] == len(recorded):
+        data = data.with_past_inputs(past_inputs)
+    for mine, given in (card.state_names, data.state_names), (card.input_names, data.input_names):
+        # An untrained model has no default step, and its names mean nothing yet.
+        if card.dt and given and given != mine and sorted(given) == sorted(mine):
+            raise SympzooError(
+                f"The data has {', '.join(given)}, and the model has them in the order "
+                f"{', '.join(mine)}."
+            )
     if (inputs := 0 if data.u is None else data.u.shape[1]) != model.input_count:
         raise SympzooError(
             f"The model takes {model.input_count} inputs, and the data has {inputs}."

@@ -59,18 +59,14 @@ def report(result: FitResult) -> Report:
         "runs": len(data.runs()),
         "missing_values": int(np.isnan(data.x[:, measured]).sum()),
         "steps_per_window": result.window,
-        "iterations": len(result.history) - 1,
+        "iterations": result.history[-1].number,
         "stopped": result.stopped,
         **ahead.figures,
     }
     notes = []
     if result.held_out is data:
         notes.append("Nothing was held out, so the forecasts are of the training data.")
-    if not (ahead.rmse[measured] < np.nanstd(held_out.x[:, measured], axis=0) / 2).all():
-        notes.append(
-            "The forecasts are far from the data. Unless the motion is chaotic, a state or an "
-            "input may be missing, or the model may be too small."
-        )
+    notes += ahead.notes
     for i in data.wrapping():
         notes.append(f"{names[i]} jumps by about 2π. If it is an angle, say so with --angles.")
     if isinstance(model, PseudoHamiltonian):

@@ -23,7 +23,10 @@ Stop = Literal["exact", "stalled", "iterations", "time", "interrupted", "diverge
 
 
 class Iteration(NamedTuple):
-    """One line of a fit's history. Errors are in the user's units; seconds are CPU seconds."""
+    """One line of a fit's history. Errors are in the user's units; seconds are CPU seconds.
+
+    Each stage of a fit begins with a line for its start, which repeats the last number.
+    """
 
     number: int
     seconds: float
@@ -52,6 +55,7 @@ class Search:
         self.stop: Stop = "stalled"
         self.score = Score(math.inf, math.inf)
         self._best: tuple[Problem, np.ndarray] | None = None
+        self._done = 0
         self._began, self._began_cpu = time.monotonic(), time.process_time()
 
     @property
@@ -81,8 +85,8 @@ class Search:
 
     @property
     def iterations_left(self) -> int | None:
-        """Of `iterations`, if that was given. A later run's first score counts as one."""
-        return None if self.iterations is None else self.iterations - max(0, len(self.history) - 1)
+        """Of `iterations`, if that was given."""
+        return None if self.iterations is None else self.iterations - self._done
 
     def is_second_order(self, problem: Problem) -> bool:
         return self.optimizer is None and problem.start.size <= MAX_SECOND_ORDER_WEIGHTS
@@ -112,6 +116,7 @@ class Search:
             try:
                 for theta, score in self._iterates(training, budget, easing * self.penalty):
                     held_out = validation.score(validation.terms(theta))
+                    self._done += bool(errors)  # A run's first score is of its start.
                     self._record(training, theta, score, held_out)
                     bests.append(min([held_out.relative, *bests[-1:]]))
                     errors.append(score.relative)
@@ -147,7 +152,7 @@ class Search:
         if held_out.relative < self.score.relative:
             self.score, self._best = held_out, (problem, theta)
         seconds = time.process_time() - self._began_cpu
-        self.history.append(Iteration(len(self.history), seconds, score.mse, held_out.mse))
+        self.history.append(Iteration(self._done, seconds, score.mse, held_out.mse))
         self.watch(self)
 
     def _out_of_time(self, seconds: float) -> bool:

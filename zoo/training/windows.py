@@ -93,7 +93,7 @@ def fit_windows(
 def _share_of_iterations(search: Search, stages_left: int) -> int:
     """The most iterations for one stage, so that the later ones get theirs."""
     left = search.iterations_left
-    return _ITERATIONS_OF_A_STAGE if left is None else max(1, left // stages_left)
+    return _ITERATIONS_OF_A_STAGE if left is None else left // stages_left
 
 
 def _schedule(shortest: int, longest: int) -> list[int]:

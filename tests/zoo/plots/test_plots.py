@@ -78,6 +78,7 @@ def test_the_training_curve_is_the_history():
         (lambda: sz.plots.phase_portrait(MODEL, PATH[:, :3]), "shape"),
         (lambda: sz.plots.phase_portrait(MODEL, PATH, plane=("q1", "v")), "Unknown state"),
         (lambda: sz.plots.phase_portrait(MODEL, PATH, plane=("q1", 0)), "two different"),
+        (lambda: sz.plots.energy_error(MODEL, PATH, energy=lambda x: x[0]), "vectorize"),
         (lambda: sz.plots.energy_budget(MODEL, PATH), "no energy budget"),
         (lambda: sz.plots.energy_landscape(sz.create("volnet", 3)), "no energy"),
     ],

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sympzoo.models.canonical import canonical_matrix
+from sympzoo.models.canonical import canonical_matrix, turn
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import centre_and_spread
@@ -21,6 +21,7 @@ _MAX_SAMPLES = 2000
 _MAX_DIM_TO_SEARCH = 6
 _MAX_MONOMIALS = 500
 _LESS_DEFECT, _LESS_MISFIT = 5.0, 1.3
+_WAY_PAST = "If the data is right, use check=False or --no-check."
 
 
 def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
@@ -42,7 +43,21 @@ def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
         for form, cause in _other_forms(jacobians, spread, names):
             suspect = _LESS_DEFECT * _defect(form, jacobians) < defect
             if suspect and _fits_better(form, canonical, z, speed):
-                raise SympzooError(f"{cause} If the data is right, use check=False or --no-check.")
+                raise SympzooError(f"{cause} {_WAY_PAST}")
+
+
+def require_positions_first(pairs: Pair, names: Sequence[str]) -> None:
+    """Raise an error if every (q, p) turns backwards, so that damping could only add energy."""
+    middle = (pairs.x + pairs.x_next) / 2
+    z, speed = middle - middle.mean(0), (pairs.x_next - pairs.x) / pairs.dt[:, None]
+    # An oscillator has q̇ along p, and ṗ against q.
+    along = np.sum(speed * turn(z), axis=0)
+    if (along < -0.3 * np.linalg.norm(speed, axis=0) * np.linalg.norm(turn(z), axis=0)).all():
+        q, p = (", ".join(half) for half in (names[: len(names) // 2], names[len(names) // 2 :]))
+        raise SympzooError(
+            f"The positions must come before their momenta, but {q} falls while {p} is positive. "
+            f"Swap them, or reverse the sign of one. {_WAY_PAST}"
+        )
 
 
 def _field_jacobians(

@@ -1,6 +1,8 @@
-"""The names under which a model takes the earlier values of its inputs."""
+"""How a model takes the earlier values of its inputs: as further inputs, with names to match."""
 
 from collections.abc import Sequence
+
+import numpy as np
 
 
 def with_lags(names: Sequence[str], count: int) -> tuple[str, ...]:
@@ -14,3 +16,9 @@ def recorded_inputs(input_names: tuple[str, ...]) -> tuple[tuple[str, ...], int]
         if with_lags(input_names[:width], count) == input_names:
             return input_names[:width], count
     return input_names, 0
+
+
+def lagged(u: np.ndarray, count: int, first_rows: np.ndarray | int = 0) -> np.ndarray:
+    """Each row, then the `count` before it. `first_rows` has the row that starts each one's run."""
+    rows = np.arange(len(u))
+    return np.hstack([u[np.maximum(rows - lag, first_rows)] for lag in range(count + 1)])
