@@ -64,11 +64,11 @@ def simulate(model, steps):
     return warm(lambda: sz.simulate(model, x, DT, steps=steps))
 
 
-def fit_iteration(model, pairs):
-    """The last of a fit's iterations, which sees all the data."""
+def fit(model, pairs):
+    """The second and third iterations, since the first compiles."""
     data = sz.system("fpu", masses=model.dim // 2).sample(pairs, 0.01, region="cube")
-    history = sz.fit(model, data, iterations=2).history
-    return history[-1].seconds - history[-2].seconds
+    history = sz.fit(model, data, iterations=3).history
+    return history[-1].seconds - next(line.seconds for line in history if line.number == 1)
 
 
 def by_amount(name, folder):
@@ -77,7 +77,7 @@ def by_amount(name, folder):
         "first step": [seconds(lambda: model(states(4), DT, t=0.0))],
         "step, batch 100": [step(model, 100 * factor) for factor in FACTORS],
         "simulate, 1,000 steps": [simulate(model, 1000 * factor) for factor in FACTORS],
-        "fit iteration, 50 pairs": [fit_iteration(model, 50 * factor) for factor in FACTORS],
+        "two iterations, 50 pairs": [fit(model, 50 * factor) for factor in FACTORS],
     }
 
 
@@ -87,7 +87,7 @@ def by_length(name, folder):
     jobs = {
         "step": lambda model, path: step(model),
         "simulate, 100 steps": lambda model, path: simulate(model, 100),
-        "fit iteration, 50 pairs": lambda model, path: fit_iteration(model, 50),
+        "two iterations, 50 pairs": lambda model, path: fit(model, 50),
         "save": lambda model, path: seconds(lambda: sz.save(model, path)),
         "load": lambda model, path: seconds(lambda: sz.load(path)),
         "export": lambda model, path: seconds(
@@ -111,7 +111,7 @@ def by_command(name, folder):
     def simulate(steps):
         return command("simulate", saved, "--x0", "0.1,0,0,0.1", "--dt", DT, "--steps", steps)
 
-    def fit(rows):
+    def fit_file(rows):
         path = folder / "run.csv"
         x = sz.simulate(sz.load("henon_heiles"), [0.1, 0.2, 0.3, 0], 0.01, steps=rows)
         table = np.column_stack([0.01 * np.arange(rows + 1), x])
@@ -121,7 +121,7 @@ def by_command(name, folder):
     return {
         "`info`": [command("info", saved)],
         "`simulate`, 1,000 steps": [simulate(1000 * factor) for factor in FACTORS],
-        "`fit`, 500 rows": [fit(500 * factor) for factor in FACTORS],
+        "`fit`, 500 rows": [fit_file(500 * factor) for factor in FACTORS],
         "`export`": [command("export", saved, "--dt", DT, "-o", folder / "step.onnx")],
     }
 
@@ -135,11 +135,10 @@ def a_million():
     print(f"fit, 1,000,000 pairs: {time.process_time() - began:.0f} s, validation MSE {mse:.1e}")
     run = seconds(lambda: sz.simulate(sz.load("pendulum"), [1, 0], steps=10**8, every=10**4))
     print(f"simulate, 100,000,000 steps: {run:.0f} s")
-    print(f"peak memory {peak_gigabytes():.2f} GB")
+    print(f"peak memory {peak_gigabytes(resource.RUSAGE_SELF):.2f} GB")
 
 
-def peak_gigabytes():
-    who = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+def peak_gigabytes(*who):
     return max(resource.getrusage(each).ru_maxrss for each in who) / 2**20
 
 
@@ -152,7 +151,8 @@ def row(table, name):
     with tempfile.TemporaryDirectory() as scratch:
         times = measure(name, Path(scratch))
     cells = {key: " / ".join(figure(factor * t) for t in each) for key, each in times.items()}
-    return {"Architecture": f"`{name}`", **cells, "peak GB": f"{peak_gigabytes():.1f}"}
+    peak = peak_gigabytes(resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    return {"Architecture": f"`{name}`", **cells, "peak GB": f"{peak:.1f}"}
 
 
 def figure(value):

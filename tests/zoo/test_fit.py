@@ -139,6 +139,13 @@ def test_a_fit_on_part_of_the_data_computes_that_part_alone():
     assert problem.chunk == problem.enough < len(data) / 3
 
 
+def test_a_short_fit_of_much_data_is_scored_on_all_that_was_held_out():
+    data = sz.system("pendulum").sample(4000)
+    result = sz.fit(sz.create("p_sympnet", 2, layers=3, degree=4), data, iterations=4)
+    assert result.history[-1].number == 4
+    assert result.validation_mse == pytest.approx(sz.evaluate(result.model, result.held_out).mse)
+
+
 def test_velocities_of_unequal_masses_are_named():
     data = in_units(sz.system("double_mass_spring").sample(50), scale=np.array([1, 1, 1, 0.5]))
     with pytest.raises(sz.SympzooError, match="p1, p2 seem to be velocities"):
