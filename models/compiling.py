@@ -9,15 +9,12 @@ import jax
 from jax.experimental.scheduling_groups import xla_metadata_call
 from jax.extend.core import get_opaque_trace_state
 
-# jaxlib 0.10's fused YNNPACK sums can give garbage, so that library gets products alone.
-SAFELY = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT"}
+# jaxlib 0.10's calls of YNNPACK, for sums and for products alike, can give garbage.
+SAFELY = {"xla_cpu_experimental_ynn_fusion_type": ""}
 # These halve the time that compiling takes.
 QUICKLY = SAFELY | {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
-# A single kernel can call no library, and cannot be shared among threads.
-_AS_ONE_KERNEL = QUICKLY | {
-    "xla_cpu_experimental_ynn_fusion_type": "",
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-}
+# A single kernel cannot be shared among threads.
+_AS_ONE_KERNEL = QUICKLY | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 # What XLA's own SmallWhileLoopHoistingPass keeps out of a single kernel.
 _NEEDS_RUNTIME = re.compile(r"hlo\.(custom_call|scatter|sort|top_k|fft|convolution|rng)")
 

@@ -14,6 +14,7 @@ from flax import nnx
 from jax.flatten_util import ravel_pytree
 from scipy.optimize import least_squares
 
+from sympzoo.models.compiling import compiled
 from sympzoo.models.pair import Pair
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def midpoint_guesses(starts: Sequence[M], pairs: Pair, seed: int) -> Iterator[M]
         defects = jax.vmap(build(theta).midpoint_defect)(sample)
         return jnp.concatenate([defects.ravel() / move, _RIDGE * theta])
 
-    function, jacobian = jax.jit(residuals), jax.jit(jax.jacfwd(residuals))
+    function, jacobian = (compiled()(f) for f in (residuals, jax.jacfwd(residuals)))
     # S and R must move gently, or they leave their valley before the densities have grown.
     reaches = nnx.map_state(
         lambda path, weight: np.full(weight.shape, 0.1 if "operator" in path else 1e3), weights

@@ -8,6 +8,8 @@ from support import random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models.compiling import compiled
+from sympzoo.training.pairing import pairs_for
+from sympzoo.training.problem import Problem
 
 TABLE = np.linspace(-1, 1, 5)
 WIDE = np.random.default_rng(0).normal(size=(300, 300)) / 300
@@ -59,3 +61,13 @@ def test_simulate_works_in_jaxs_debugging_modes(mode):
     with mode(True):
         path = sz.simulate(model, x, 0.1, steps=1)
     np.testing.assert_allclose(path[1], model(x, 0.1), atol=1e-14)
+
+
+def test_a_jacobian_that_fused_products_once_spoiled_matches_a_finite_difference():
+    model = sz.load("kdv_burgers")
+    pairs = pairs_for(model, sz.system("kdv_burgers").sample(20, region="starts"))
+    problem = Problem.of(model, pairs, np.ones(1))
+    direction = np.random.default_rng(0).normal(size=problem.start.size)
+    ahead, behind = (problem.terms(problem.start + step * direction) for step in (1e-6, -1e-6))
+    ((_, jacobian),) = problem.jacobians(problem.start, np.ones(problem.errors))
+    np.testing.assert_allclose(jacobian @ direction, (ahead - behind).ravel() / 2e-6, atol=1e-6)
