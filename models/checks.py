@@ -50,9 +50,9 @@ def numbers(
 
 def names(value: str | Sequence[str] | None) -> list[str]:
     """Different names, given as a list or between commas."""
-    listed = list(
-        map(str.strip, value.split(",")) if value and isinstance(value, str) else value or ()
-    )
+    if isinstance(value, str):
+        value = [name.strip() for name in value.split(",")] if value else None
+    listed = [] if value is None else list(value)
     if not all(isinstance(name, str) for name in listed) or len(set(listed)) < len(listed):
         raise SympzooError(f"Expected different names, got {listed}.")
     return listed

@@ -193,3 +193,8 @@ def test_the_motion_tracked_files_have_one_step_each():
     assert swing.pairs().dt == pytest.approx(1 / 6)
     assert np.isfinite(swing.x[:, 0]).sum() == 556
     assert np.ptp(spring.pairs().dt) == 0
+
+
+def test_the_states_may_be_named_by_a_frames_own_columns():
+    frame = pd.DataFrame({"t": [0.0, 1.0], "a": [1.0, 2.0], "b": [3.0, 4.0]})
+    assert sz.read_csv(frame, state=frame.columns[1:]).state_names == ("a", "b")
