@@ -1,4 +1,4 @@
-"""What the tests that sweep the registry share."""
+"""What the tests share."""
 
 from pathlib import Path
 
@@ -14,6 +14,12 @@ SHARED_DATA = ROOT.parent / "shared" / "data"
 needs_shared_data = pytest.mark.skipif(
     not SHARED_DATA.is_dir(), reason="the public measurements are not beside the checkout"
 )
+
+
+def assert_close(found, expected, *, atol=0.0, rtol=0.0, equal_nan=False):
+    """Within the tolerances that are stated. numpy's own adds a relative 1e-7 unasked."""
+    __tracebackhide__ = True
+    np.testing.assert_allclose(found, expected, rtol=rtol, atol=atol, equal_nan=equal_nan)
 
 
 def randomized(model, seed=0, size=0.3):

@@ -6,9 +6,8 @@ Never rewrite a fixture. To add one for a new architecture or format: python tes
 import json
 
 import jax
-import numpy as np
 import pytest
-from support import ROOT, random_model, random_states
+from support import ROOT, assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models.card import FORMAT_VERSION
@@ -23,7 +22,7 @@ CURRENT = FIXTURES / f"format-{FORMAT_VERSION}"
 def test_a_saved_model_still_takes_the_same_step(path):
     step = json.loads(path.read_text())
     result = sz.load(path.parent)(step["x"], step["dt"], t=0.0)
-    np.testing.assert_allclose(result, step["x_next"], rtol=0, atol=1e-13)
+    assert_close(result, step["x_next"], atol=1e-13)
 
 
 def test_every_architecture_has_a_fixture():

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import random_model, random_states
+from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models.compiling import compiled
@@ -36,13 +36,13 @@ def test_whatever_a_user_computes_gives_the_same_result(operation):
         return jax.lax.scan(lambda x, _: (operation(x), x), x, length=3)[0]
 
     x = jnp.array([0.3, -0.2, 0.1, 0.4])
-    np.testing.assert_allclose(compiled()(thrice)(x, small=True), jax.jit(thrice)(x), atol=1e-14)
+    assert_close(compiled()(thrice)(x, small=True), jax.jit(thrice)(x), atol=1e-14)
 
 
 def test_a_loop_long_enough_for_threads_to_share_is_computed_whole():
     x = np.linspace(0, 1, 400_000)
     twice = compiled()(lambda x: jax.lax.scan(lambda x, _: (jnp.sin(x), None), x, length=2)[0])
-    np.testing.assert_allclose(twice(x, small=True), np.sin(np.sin(x)), atol=1e-15)
+    assert_close(twice(x, small=True), np.sin(np.sin(x)), atol=1e-15)
 
 
 @pytest.mark.parametrize("architecture", sz.list_architectures())
@@ -52,7 +52,7 @@ def test_a_small_batch_takes_the_path_that_it_takes_under_the_users_jit(architec
     def run(x):
         return sz.simulate(model, x, 0.01, steps=4, every=2)
 
-    np.testing.assert_allclose(run(x), jax.jit(run)(x), rtol=0, atol=1e-13, equal_nan=False)
+    assert_close(run(x), jax.jit(run)(x), atol=1e-13)
 
 
 @pytest.mark.parametrize("mode", [jax.disable_jit, jax.debug_nans])
@@ -60,7 +60,7 @@ def test_simulate_works_in_jaxs_debugging_modes(mode):
     model, x = random_model("p_sympnet", 2, layers=2), random_states(2)
     with mode(True):
         path = sz.simulate(model, x, 0.1, steps=1)
-    np.testing.assert_allclose(path[1], model(x, 0.1), atol=1e-14)
+    assert_close(path[1], model(x, 0.1), atol=1e-14)
 
 
 def test_a_jacobian_that_fused_products_once_spoiled_matches_a_finite_difference():
@@ -70,4 +70,4 @@ def test_a_jacobian_that_fused_products_once_spoiled_matches_a_finite_difference
     direction = np.random.default_rng(0).normal(size=problem.start.size)
     ahead, behind = (problem.terms(problem.start + step * direction) for step in (1e-6, -1e-6))
     ((_, jacobian),) = problem.jacobians(problem.start, np.ones(problem.errors))
-    np.testing.assert_allclose(jacobian @ direction, (ahead - behind).ravel() / 2e-6, atol=1e-6)
+    assert_close(jacobian @ direction, (ahead - behind).ravel() / 2e-6, atol=1e-6)

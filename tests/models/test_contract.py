@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
-from support import random_model, random_states
+from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models.weights import named_arrays
@@ -22,7 +22,7 @@ def test_a_batch_is_its_states_one_by_one(model):
     x, dt = random_states(2, 3, 4), np.array([DT, DT / 2, DT / 3])
     together = model(x, dt, t=0.0)
     assert together.shape == x.shape
-    np.testing.assert_allclose(together[1, 2], model(x[1, 2], dt[2], t=0.0), atol=1e-13)
+    assert_close(together[1, 2], model(x[1, 2], dt[2], t=0.0), atol=1e-13)
 
 
 def test_simulate_repeats_the_step(model):
@@ -30,7 +30,7 @@ def test_simulate_repeats_the_step(model):
     path = sz.simulate(model, x, DT, steps=3)
     for step in range(3):
         x = model(x, DT, t=step * DT)
-    np.testing.assert_allclose(path[-1], x, atol=1e-13)
+    assert_close(path[-1], x, atol=1e-13)
 
 
 def test_save_then_load_gives_the_same_bits(model, tmp_path):

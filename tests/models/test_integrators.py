@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from support import assert_close
 
 import sympzoo as sz
 from sympzoo.models import Drive, Pair
@@ -81,7 +82,7 @@ def test_splitting_keeps_order_four_with_damping_a_force_and_an_input():
 def test_substeps_follow_the_time_and_an_input_that_changes_linearly():
     model = pendulum(smooth_inputs=True, integrator="rk4", substeps=32)
     stepped = model(X, 0.2, t=T, u=U, u_next=U + 5 * 0.2)
-    np.testing.assert_allclose(stepped, exact(0.2, rise=5.0), atol=1e-10)
+    assert_close(stepped, exact(0.2, rise=5.0), atol=1e-10)
 
 
 def test_a_solve_that_diverges_is_an_error_or_nan_when_traced():
@@ -96,10 +97,10 @@ def test_a_solve_that_diverges_is_an_error_or_nan_when_traced():
 def test_a_fixed_point_has_the_derivative_of_the_exact_solution(differentiate):
     matrix = np.array([[0.1, 0.6], [-0.3, 0.2]])
     solve = differentiate(lambda b: fixed_point(lambda y: matrix @ y + b, jnp.zeros(2)))
-    np.testing.assert_allclose(jax.jit(solve)(X), np.linalg.inv(np.eye(2) - matrix), atol=1e-14)
+    assert_close(jax.jit(solve)(X), np.linalg.inv(np.eye(2) - matrix), atol=1e-14)
 
 
 def test_a_fixed_point_converges_in_float32():
     root = fixed_point(jnp.cos, jnp.zeros(1, "float32"))
     assert root.dtype == np.float32
-    np.testing.assert_allclose(root, 0.7390851, atol=1e-6)
+    assert_close(root, 0.7390851, atol=1e-6)

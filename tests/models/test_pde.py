@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import expm
-from support import random_model, random_states, randomized
+from support import assert_close, random_model, random_states, randomized
 
 import sympzoo as sz
 from sympzoo.models.pde import stencils
@@ -34,7 +34,7 @@ def test_cyclic_reduction_inverts_a_stencil(taps, points):
     solve = jax.jit(
         lambda u: stencils.apply_factors(stencils.inverse_factors(np.array(taps), 11), u)
     )
-    np.testing.assert_allclose(solve(u), np.linalg.solve(matrix(taps, points), u), atol=1e-12)
+    assert_close(solve(u), np.linalg.solve(matrix(taps, points), u), atol=1e-12)
 
 
 @pytest.mark.parametrize("damping", ["learned", "conserving"])
@@ -53,7 +53,7 @@ def test_a_step_commutes_with_shifts(architecture, seed, shift):
     model = randomized(sz.create(architecture, POINTS, force=["u", "t"]), seed, size=0.1)
     u = random_states(POINTS, seed=seed)
     moved = model(np.roll(u, shift), DT, t=0.3)
-    np.testing.assert_allclose(moved, np.roll(model(u, DT, t=0.3), shift), atol=1e-13)
+    assert_close(moved, np.roll(model(u, DT, t=0.3), shift), atol=1e-13)
     assert np.abs(moved - np.roll(u, shift)).max() > 1e-5
 
 
@@ -87,10 +87,10 @@ def test_the_budgets_follow_the_equation(seed):
     dh, dv = (np.asarray(jax.grad(f)(u)) for f in (model.energy, model.potential))
     parts = np.linalg.solve(inertia, np.stack([structure @ dh, loss @ dv, model.force(u)], 1))
     speed = parts @ [1, -1, 1]
-    np.testing.assert_allclose(model.vector_field(u), speed, atol=1e-10)
+    assert_close(model.vector_field(u), speed, atol=1e-10)
     energy, potential = model.energy_budget(u), model.potential_budget(u)
     for budget, gradient in (energy, dh), (potential, dv):
-        np.testing.assert_allclose(budget[1:], [gradient @ speed, *gradient @ parts], atol=1e-9)
+        assert_close(budget[1:], [gradient @ speed, *gradient @ parts], atol=1e-9)
     assert abs(energy.exchanged) < 1e-10 and potential.dissipated >= 0
 
 
@@ -128,7 +128,7 @@ def test_a_step_takes_memory_and_work_in_proportion_to_the_grid():
 def test_a_learned_force_repeats_on_a_longer_grid():
     model, u = pde(force=["x"]), random_states(POINTS)
     longer = model.with_points(2 * POINTS)
-    np.testing.assert_allclose(longer.force(np.tile(u, 2)), np.tile(model.force(u), 2), atol=1e-14)
+    assert_close(longer.force(np.tile(u, 2)), np.tile(model.force(u), 2), atol=1e-14)
     with pytest.raises(sz.SympzooError, match="repeats every 12 points"):
         model.with_points(POINTS + 1)
 
@@ -138,14 +138,14 @@ def test_a_new_force_is_in_the_users_units():
     assign(model.scaling.scale, 3.0), assign(model.scaling.shift, 1.0)
     forced = model.with_force(lambda u, x, t: u * x + t).vector_field(u, 2.0)
     push = (u * 0.5 * np.arange(POINTS) + 2.0) / 5.0
-    np.testing.assert_allclose(forced - model.with_force(None).vector_field(u), push, atol=1e-13)
+    assert_close(forced - model.with_force(None).vector_field(u), push, atol=1e-13)
 
 
 @pytest.mark.parametrize("rest", [None, 0.2])
 def test_a_constant_force_is_settled_without_changing_the_motion(rest):
     model, u = pde(structure=None, force=["x"], rest=rest, width=0), random_states(3, POINTS)
     settled = model.settled(sz.Dataset.from_pairs(u, u, DT).pairs())
-    np.testing.assert_allclose(settled.vector_field(u), model.vector_field(u), atol=1e-13)
+    assert_close(settled.vector_field(u), model.vector_field(u), atol=1e-13)
     if rest is None:
         assert abs(settled.force(u).mean()) < 1e-14
     else:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import random_model, random_states, randomized
+from support import assert_close, random_model, random_states, randomized
 
 import sympzoo as sz
 from sympzoo.models import Drive, Pair
@@ -48,10 +48,10 @@ def readings(model, x, t, u):
 def test_the_terms_keep_their_properties_and_add_up_to_the_field(form, seed):
     model, x, u = randomized(model_of(form), seed), random_states(4, seed=seed), np.array([0.7])
     gradient, S, R, F, G, field, budget = jax.device_get(readings(model, x, 0.3, u))
-    np.testing.assert_allclose(S, -S.T, atol=1e-15)
-    np.testing.assert_allclose(R, R.T, atol=1e-15)
+    assert_close(S, -S.T, atol=1e-15)
+    assert_close(R, R.T, atol=1e-15)
     assert np.linalg.eigvalsh(R).min() >= -1e-14
-    np.testing.assert_allclose(field, (S - R) @ gradient + F + G @ u, atol=1e-12)
+    assert_close(field, (S - R) @ gradient + F + G @ u, atol=1e-12)
     assert budget.rate == pytest.approx(gradient @ field, abs=1e-12)
     assert budget.dissipated == pytest.approx(gradient @ R @ gradient, abs=1e-12)
     assert budget.rate == pytest.approx(budget.supplied - budget.dissipated, abs=1e-12)
@@ -96,8 +96,8 @@ def test_the_conservative_step_is_symplectic_and_invertible(options, seed):
     x, form = random_states(4, seed=seed), canonical_matrix(4)
     jacobian, back = jax.device_get(jacobian_and_return(model, x))
     assert model.symplectic
-    np.testing.assert_allclose(jacobian.T @ form @ jacobian, form, atol=1e-12)
-    np.testing.assert_allclose(back, x, atol=1e-12)
+    assert_close(jacobian.T @ form @ jacobian, form, atol=1e-12)
+    assert_close(back, x, atol=1e-12)
 
 
 def test_only_a_conservative_canonical_model_claims_to_be_symplectic():
@@ -115,7 +115,7 @@ def test_a_convex_energy_has_its_one_minimum_at_rest(seed):
     a, b = 10 * random_states(2, 50, 4, seed=seed)
     assert (model.energy((a + b) / 2) < (model.energy(a) + model.energy(b)) / 2).all()
     assert (model.energy(rest + 1e-4 * a) > 0).all()
-    np.testing.assert_allclose(model.vector_field(rest), 0, atol=1e-12)
+    assert_close(model.vector_field(rest), 0, atol=1e-12)
 
 
 def test_a_model_of_angles_and_velocities_is_periodic_and_keeps_its_rest():
@@ -125,9 +125,9 @@ def test_a_model_of_angles_and_velocities_is_periodic_and_keeps_its_rest():
     )
     model, x = in_odd_units(model), random_states(4)
     fields = model.vector_field(np.stack([x, x + 2 * np.pi * np.array([1, -2, 0, 0]), rest]))
-    np.testing.assert_allclose(fields[0], fields[1], atol=1e-12)
-    np.testing.assert_allclose(fields[0, :2], x[2:], atol=1e-12)
-    np.testing.assert_allclose(fields[2], 0, atol=1e-12)
+    assert_close(fields[0], fields[1], atol=1e-12)
+    assert_close(fields[0, :2], x[2:], atol=1e-12)
+    assert_close(fields[2], 0, atol=1e-12)
 
 
 def test_velocities_with_a_given_mass_follow_the_double_pendulum():
@@ -141,7 +141,7 @@ def test_velocities_with_a_given_mass_follow_the_double_pendulum():
     system, x = sz.system("double_pendulum"), np.array([0.9, -0.4, 0.3, 0.8])
     model = sz.create("hnn", dim=4, mass=mass, energy=lambda x: system.hamiltonian(momenta(x)))
     stepped = in_odd_units(model)(x, 0.01)
-    np.testing.assert_allclose(momenta(stepped), system.flow(momenta(x), 0.01), atol=1e-10)
+    assert_close(momenta(stepped), system.flow(momenta(x), 0.01), atol=1e-10)
 
 
 def test_a_new_force_or_damping_changes_that_term_alone():
@@ -149,16 +149,16 @@ def test_a_new_force_or_damping_changes_that_term_alone():
     x, u = random_states(4), np.array([0.5])
     free = model.with_force(None)
     unforced = free.vector_field(x, u=u)
-    np.testing.assert_allclose(unforced, model.vector_field(x, 0.3, u) - model.force(x, 0.3))
+    assert_close(unforced, model.vector_field(x, 0.3, u) - model.force(x, 0.3), atol=1e-12)
     assert free.card.limits.time is None
 
     pushed = model.with_force(lambda x, t: t * x[0], on=[2])
-    np.testing.assert_allclose(pushed.vector_field(x, 9.0, u), unforced + 9 * x[0] * np.eye(4)[2])
+    assert_close(pushed.vector_field(x, 9.0, u), unforced + 9 * x[0] * np.eye(4)[2], atol=1e-12)
     hosted = model.with_force("input", on=[2])
     assert hosted.card.input_names == ("u1", "force_x3")
-    np.testing.assert_allclose(hosted.vector_field(x, u=[0.5, 7]), unforced + 7 * np.eye(4)[2])
+    assert_close(hosted.vector_field(x, u=[0.5, 7]), unforced + 7 * np.eye(4)[2], atol=1e-12)
     damped = free.with_damping(0.4, on=[1])
-    np.testing.assert_allclose(damped.dissipation(x), np.diag([0, 0.4, 0, 0]))
+    assert_close(damped.dissipation(x), np.diag([0, 0.4, 0, 0]), atol=1e-12)
 
 
 def test_a_saved_model_asks_for_its_function_again(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
-from support import random_model, random_states, randomized
+from support import assert_close, random_model, random_states, randomized
 
 import sympzoo as sz
 from sympzoo.models.canonical import canonical_matrix
@@ -31,8 +31,8 @@ def test_symplectic_and_invertible_for_all_weights(name, dim, options, seed):
     model, x = random_model(name, dim, seed, **options), random_states(dim, seed=seed)
     matrix, form = np.asarray(jacobian(x, model)), canonical_matrix(dim)
     assert np.abs(matrix - np.eye(dim)).max() > 1e-5
-    np.testing.assert_allclose(matrix.T @ form @ matrix, form, rtol=0, atol=1e-12)
-    np.testing.assert_allclose(model.inverse(model(x, 0.1), 0.1), x, rtol=0, atol=1e-12)
+    assert_close(matrix.T @ form @ matrix, form, atol=1e-12)
+    assert_close(model.inverse(model(x, 0.1), 0.1), x, atol=1e-12)
 
 
 @pytest.mark.parametrize(("name", "dim", "options"), VARIANTS[: len(SYMPNETS) + 1], ids=str)
@@ -49,7 +49,7 @@ def test_each_shear_is_the_flow_of_its_own_hamiltonian(name, dim, options):
             rtol=1e-12,
             atol=1e-13,
         ).y[:, -1]
-    np.testing.assert_allclose(model(start, 0.5), z, rtol=0, atol=1e-12)
+    assert_close(model(start, 0.5), z, atol=1e-12)
 
 
 def test_h_sympnet_is_a_chain_of_henon_maps():
@@ -57,7 +57,7 @@ def test_h_sympnet_is_a_chain_of_henon_maps():
     weights, (q, p) = named_arrays(model), np.split(x, 2)
     for w, b, a in zip(weights["kernels"], weights["biases"], weights["amplitudes"], strict=True):
         q, p = -p + 0.3 * (a / np.cosh(w @ q + b) ** 2) @ w, q
-    np.testing.assert_allclose(model(x, 0.3), np.concatenate([q, p]), atol=1e-14)
+    assert_close(model(x, 0.3), np.concatenate([q, p]), atol=1e-14)
 
 
 @pytest.mark.parametrize("order", [2, 4, 6])
@@ -74,14 +74,14 @@ def test_a_splitting_has_its_order(order):
 @pytest.mark.parametrize("name", ["p_sympnet", "g_sympnet", "volnet"])
 def test_the_symmetric_form_is_undone_by_a_negative_step(name):
     model, x = random_model(name, symmetric=True), random_states(4)
-    np.testing.assert_allclose(model(model(x, 0.2), -0.2), x, rtol=0, atol=1e-13)
+    assert_close(model(model(x, 0.2), -0.2), x, atol=1e-13)
 
 
 @given(seed=seeds)
 def test_volnet_preserves_volume_in_three_dimensions(seed):
     model, x = random_model("volnet", 3, seed), random_states(3, seed=seed)
     assert np.linalg.det(jacobian(x, model)) == pytest.approx(1, abs=1e-12)
-    np.testing.assert_allclose(model.inverse(model(x, 0.1), 0.1), x, rtol=0, atol=1e-12)
+    assert_close(model.inverse(model(x, 0.1), 0.1), x, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["p_sympnet", "fourier_sympnet"])
@@ -89,9 +89,9 @@ def test_rescaling_keeps_a_model_symplectic_and_periodic(name):
     x = random_states(50, 4) * [3.0, 0.2, 0.1, 2.0] + 1
     model = random_model(name).rescaled(sz.Dataset.from_pairs(x, 1.001 * x, 0.1).pairs())
     matrix, form = np.asarray(jacobian(x[0], model)), canonical_matrix(4)
-    np.testing.assert_allclose(matrix.T @ form @ matrix, form, rtol=0, atol=1e-10)
+    assert_close(matrix.T @ form @ matrix, form, atol=1e-10)
     for turn in 2 * np.pi * np.eye(4)[list(model.angles)]:
-        np.testing.assert_allclose(model(x + turn, 0.1), model(x, 0.1) + turn, atol=1e-11)
+        assert_close(model(x + turn, 0.1), model(x, 0.1) + turn, atol=1e-11)
 
 
 def test_a_known_rest_state_stays_fixed():
@@ -103,8 +103,8 @@ def test_a_composition_is_one_model_after_the_other(tmp_path):
     first = random_model("p_sympnet").with_limits(sz.Limits(dt=(0.0, 0.2)))
     second = randomized(sz.create("g_sympnet", 4)).with_limits(sz.Limits(dt=(0.05, 0.5)))
     model, x = sz.load(sz.save(sz.compose(first, second), tmp_path / "both")), random_states(4)
-    np.testing.assert_allclose(model(x, 0.1), second(first(x, 0.1), 0.1), atol=1e-15)
-    np.testing.assert_allclose(model.inverse(model(x, 0.1), 0.1), x, atol=1e-14)
+    assert_close(model(x, 0.1), second(first(x, 0.1), 0.1), atol=1e-15)
+    assert_close(model.inverse(model(x, 0.1), 0.1), x, atol=1e-14)
     assert model.symplectic
     assert model.card.limits.dt == (0.05, 0.2)
 

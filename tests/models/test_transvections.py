@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import block_diag, expm
-from support import random_states
+from support import assert_close, random_states
 
 import sympzoo as sz
 from sympzoo.models.canonical import canonical_matrix
@@ -109,7 +109,7 @@ def test_the_first_guess_finds_an_affine_step_in_any_units(options, stiffness):
     x, fresh = (random_states(2, 30, 4) + 2) * units
     data = sz.Dataset.from_pairs(x, step(x), 50.0)
     (model,) = guesses(data, **{"layers": 4, "degree": 2} | options)
-    np.testing.assert_allclose(model(fresh, 50.0), step(fresh), rtol=1e-13)
+    assert_close(model(fresh, 50.0), step(fresh), rtol=1e-13)
 
 
 def test_the_first_guess_averages_out_noise():

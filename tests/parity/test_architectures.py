@@ -1,10 +1,9 @@
 """Every architecture, in every format, against the model as a user calls it."""
 
-import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from support import random_model, random_states, randomized
+from support import assert_close, random_model, random_states, randomized
 
 import sympzoo as sz
 from sympzoo.export.formats import FORMATS
@@ -30,7 +29,7 @@ def assert_parity_in_every_format(model, folder, batch):
     expected = model(x, DT)
     for count in (1, batch):
         (found,) = session.run(["x_next"], {"x": x[:count]})
-        np.testing.assert_allclose(found, expected[:count], rtol=0, atol=1e-12)
+        assert_close(found, expected[:count], atol=1e-12)
 
 
 @pytest.mark.parametrize("name", [n for n in sz.list_architectures() if not n.startswith("pde")])
@@ -58,4 +57,4 @@ def test_a_thousand_steps_of_a_regular_orbit(batch, tmp_path):
     for _ in range(1000):
         (x,) = session.run(None, {"x": x})
     expected = sz.simulate(model, start, 0.2, steps=1000, every=1000)[-1]
-    np.testing.assert_allclose(x, expected, rtol=0, atol=1e-9)
+    assert_close(x, expected, atol=1e-9)

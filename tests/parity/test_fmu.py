@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from fmpy.fmi1 import FMICallException
 from fmpy.validation import validate_fmu
-from support import random_model
+from support import assert_close, random_model
 
 import sympzoo as sz
 
@@ -47,7 +47,7 @@ def test_it_is_valid(fmus):
 def test_a_communication_step_is_divided_into_the_models(model, fmus, kind, interval, parts):
     x0, options = list(START.values()), {"steps": 4 * parts, "every": parts, "t0": 1.0, "u": [0.5]}
     expected = sz.simulate(model, x0, interval / parts, **options)
-    np.testing.assert_allclose(simulated(fmus[kind], interval), expected, rtol=0, atol=1e-12)
+    assert_close(simulated(fmus[kind], interval), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(

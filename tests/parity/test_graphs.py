@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from jax import lax
-from support import random_model, random_states
+from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.export.graph import build_graph, count_nodes
@@ -97,7 +97,7 @@ def test_states_of_a_batch_do_not_affect_one_another(tmp_path):
     session, x = onnxruntime.InferenceSession(tmp_path / "step.onnx"), random_states(8, 4)
     x[3] = np.nan
     alone = [session.run(None, {"x": each[None]})[0][0] for each in x]
-    np.testing.assert_allclose(session.run(None, {"x": x})[0], alone, rtol=1e-14)
+    assert_close(session.run(None, {"x": x})[0], alone, rtol=1e-14)
 
 
 def test_the_users_own_conversions_still_get_all_of_jax2onnx(tmp_path):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnxruntime
 import pytest
-from support import random_model, random_states
+from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models.card import Ellipsoid
@@ -35,10 +35,6 @@ def run(session, **inputs):
     return session.run(None, {name: np.asarray(value) for name, value in inputs.items()})
 
 
-def assert_close(found, expected):
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
-
-
 def test_the_step_is_an_input_only_if_it_can_vary(model, exported):
     def inputs(session):
         return {each.name: each.shape for each in session.get_inputs()}
@@ -59,7 +55,7 @@ def test_the_guard_gives_nan_for_each_limit_and_only_for_those_states(model, exp
     for dt in (0.049, 0.201):
         assert np.isnan(run(guarded, x=x, dt=dt)[0]).all()
     free = run(exported(model, guard=False), x=x[:4], dt=0.3)[0]
-    assert_close(free, model.with_limits(None)(x[:4], 0.3))
+    assert_close(free, model.with_limits(None)(x[:4], 0.3), atol=1e-12)
 
 
 @pytest.mark.parametrize("steps", [3, 50])
@@ -67,13 +63,13 @@ def test_many_steps(model, exported, steps):
     x = random_states(5, 2)
     last, path = run(exported(model, steps=steps, whole_path=True), x=x, dt=0.1)
     expected = sz.simulate(model, x, 0.1, steps=steps)
-    assert_close(path, expected[1:].swapaxes(0, 1))
-    assert_close(last, expected[-1])
+    assert_close(path, expected[1:].swapaxes(0, 1), atol=1e-12)
+    assert_close(last, expected[-1], atol=1e-12)
 
 
 def test_the_inverse_undoes_the_step(model, exported):
     x = random_states(5, 2)
-    assert_close(run(exported(model, inverse=True, dt=0.1), x=model(x, 0.1))[0], x)
+    assert_close(run(exported(model, inverse=True, dt=0.1), x=model(x, 0.1))[0], x, atol=1e-12)
 
 
 def test_float32_reports_its_loss(tmp_path):
@@ -93,22 +89,22 @@ def test_time_inputs_and_energy_over_many_steps(exported, tmp_path, smooth):
     drive = {"t": np.full(3, 0.7), "u": u[:, :-1]} | ({"u_next": u[:, 1:]} if smooth else {})
     last, energy = run(exported(model, **options), x=x, **drive)
     expected = sz.simulate(model, x, 0.1, steps=12, t0=0.7, u=u.swapaxes(0, 1))[-1]
-    assert_close(last, expected)
-    assert_close(energy, model.energy(expected))
+    assert_close(last, expected, atol=1e-12)
+    assert_close(energy, model.energy(expected), atol=1e-12)
     assert sz.export.to_c(model, tmp_path / "step.c", whole_path=True, **options).passed
 
 
 def test_a_solve_that_does_not_converge_is_nan(exported):
     model = sz.create("hnn", dim=2, energy=lambda x: x[0] ** 4 + x[1] ** 2)
     found = run(exported(model), x=[[0.1, 0.0], [30.0, 0.0]], dt=0.2)[0]
-    assert_close(found[0], model([0.1, 0.0], 0.2))
+    assert_close(found[0], model([0.1, 0.0], 0.2), atol=1e-12)
     assert np.isnan(found[1]).all()
 
 
 def test_reference_values_are_the_models(model, tmp_path):
     sz.export.to_onnx(model, tmp_path / "step.onnx", reference=True)
     reference = json.loads((tmp_path / "step.reference.json").read_text())
-    assert_close(reference["outputs"]["x_next"], model(**reference["inputs"]))
+    assert_close(reference["outputs"]["x_next"], model(**reference["inputs"]), atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from support import assert_close
 from typer.testing import CliRunner
 
 import sympzoo as sz
@@ -61,7 +62,7 @@ def test_simulate_writes_the_true_path_with_names_as_text(tmp_path):
     header, *rows = csv.reader(output.read_text("utf-8").splitlines())
     assert header == ["t", "'=1+1", 'ω, "fast"']
     expected = [2.0, *sz.system("pendulum").flow([1, 0], 2.0)]
-    np.testing.assert_allclose(np.array(rows[2], float), expected, atol=1e-7)
+    assert_close(np.array(rows[2], float), expected, atol=1e-7)
     with pytest.raises(sz.SympzooError, match="already exists"):
         run(*arguments, "-o", output)
 

@@ -5,6 +5,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from scipy.special import ellipj, ellipk
+from support import assert_close
 from typer.testing import CliRunner
 
 import sympzoo as sz
@@ -44,13 +45,13 @@ def test_a_quadratic_function_is_solved_exactly_wherever_its_minimum_is():
     )
     assert design.met
     assert design.model.card.state_names == ("x", "v")
-    np.testing.assert_allclose(design.model([4.0, 0.0]), [3 + np.cos(1), -np.sin(1)], atol=1e-13)
+    assert_close(design.model([4.0, 0.0]), [3 + np.cos(1), -np.sin(1)], atol=1e-13)
 
 
 def test_a_well_may_be_flat_at_its_bottom():
     truth = hamiltonian_system("p^2/2 + k*(q - 1)^4", sz.Well(2.0), 0.1, parameters={"k": 2 / 81})
     states = truth.sample_states(4000)
-    np.testing.assert_allclose([states.min(0), states.max(0)], [[-2, -2], [4, 2]], atol=0.05)
+    assert_close([states.min(0), states.max(0)], [[-2, -2], [4, 2]], atol=0.05)
 
 
 def test_the_limits_leave_out_the_corners_where_the_step_is_far_off():
@@ -73,7 +74,7 @@ def test_the_command_exports_the_step(tmp_path):
     assert "Energy error" in (tmp_path / "a.svg").read_text()
     assert json.loads(result.stdout)["met"]
     (x_next,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, {"x": [[1.0, 0.0]]})
-    np.testing.assert_allclose(x_next, [[np.cos(1), -np.sin(1)]], atol=1e-12)
+    assert_close(x_next, [[np.cos(1), -np.sin(1)]], atol=1e-12)
 
 
 def test_a_tolerance_out_of_reach_exports_nothing_and_names_what_was_reached(tmp_path):

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+from support import assert_close
 
 JOB = """
 import numpy as np
@@ -41,4 +42,4 @@ def test_two_processes_give_the_result_of_one(tmp_path):
         for worker in workers:
             worker.kill()
     for output in outputs:
-        np.testing.assert_allclose(np.load(output), alone["path"], rtol=0, atol=1e-10)
+        assert_close(np.load(output), alone["path"], atol=1e-10)

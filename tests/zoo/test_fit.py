@@ -1,7 +1,7 @@
 import numpy as np
 import optax
 import pytest
-from support import randomized
+from support import assert_close, randomized
 
 import sympzoo as sz
 from sympzoo.models.weights import named_arrays, weights_hash
@@ -75,7 +75,7 @@ def test_chunks_do_not_change_the_steps(small, swings, monkeypatch):
     monkeypatch.setattr(problem, "_CHUNK_NUMBERS", 1000)
     monkeypatch.setattr(levenberg_marquardt, "_KEPT_NUMBERS", 0)
     chunked = named_arrays(sz.fit(small, swings, iterations=5).model)
-    np.testing.assert_allclose(chunked["slopes"], whole["slopes"], atol=1e-8)
+    assert_close(chunked["slopes"], whole["slopes"], atol=1e-8)
 
 
 def test_frozen_weights_keep_their_bits(small, swings):

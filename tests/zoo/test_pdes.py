@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import assert_close
 
 import sympzoo as sz
 from sympzoo.recipes.pde import RECIPES, relative_error
@@ -12,7 +13,7 @@ def test_heat_damps_a_wave_at_its_discrete_rate():
     heat = sz.system("heat")
     wave = np.sin(10 * np.pi * heat.grid.x)
     rate = (2 / 0.02 * np.sin(10 * np.pi * 0.02 / 2)) ** 2
-    np.testing.assert_allclose(heat.flow(wave, 1e-3), np.exp(-rate * 1e-3) * wave, atol=1e-13)
+    assert_close(heat.flow(wave, 1e-3), np.exp(-rate * 1e-3) * wave, atol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -22,9 +23,7 @@ def test_a_soliton_travels_at_its_speed_on_a_fine_grid(name, height, sharpness, 
     system = sz.system(name, points=2000)
     s = sharpness * system.grid.offset(0.0)
     slope = -2 * sharpness * height * np.tanh(s) / np.cosh(s) ** 2
-    np.testing.assert_allclose(
-        system.vector_field(height / np.cosh(s) ** 2), -speed * slope, atol=5e-3
-    )
+    assert_close(system.vector_field(height / np.cosh(s) ** 2), -speed * slope, atol=5e-3)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +42,7 @@ def test_a_fine_grid_approaches_the_equation(name, exact):
     k = 2 * np.pi / system.grid.length
     u, ux = np.sin(k * system.grid.x), k * np.cos(k * system.grid.x)
     expected = exact(u, ux, -(k**2) * u, k)
-    np.testing.assert_allclose(system.vector_field(u), expected, atol=1e-4 * expected.max())
+    assert_close(system.vector_field(u), expected, atol=1e-4 * expected.max())
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.system)
@@ -62,7 +61,7 @@ def test_two_solitons_pass_through_each_other_on_a_longer_domain():
     assert relative_error(end, kdv.flow(start, 2.0)) < 1e-3
     tall, short = end.argmax(), end[: end.argmax() - 15].argmax()
     assert tall > short > 130
-    np.testing.assert_allclose(end[[tall, short]], [4.5, 1.125], rtol=0.06)
+    assert_close(end[[tall, short]], [4.5, 1.125], rtol=0.06)
 
 
 def test_kdv_burgers_without_damping_and_force_is_kdv():
@@ -78,7 +77,7 @@ def test_fit_learns_the_inertia_in_any_units():
     options = {"damping": None, "width": 0, "energy_of": [0], "scheme": "symmetric4"}
     model = sz.create("pde_phnn", 40, inertia="learned", **options)
     model = sz.fit(model, data, iterations=40).model
-    np.testing.assert_allclose(model.stencils().inertia, [-4, 9, -4], rtol=1e-3)
+    assert_close(model.stencils().inertia, [-4, 9, -4], rtol=1e-3)
 
 
 def test_a_first_guess_finds_that_cahn_hilliard_damps_by_a_second_difference():

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
-from support import randomized
+from support import assert_close, randomized
 
 import sympzoo as sz
 
@@ -58,7 +58,7 @@ def test_a_period_is_found_from_derivatives_even_if_an_overtone_is_louder():
     model = sz.create("phnn", dim=2, energy="quadratic", force="periodic")
     model = sz.fit(model, data, iterations=25).model
     assert model.force_period() == pytest.approx(2 * np.pi / 2.1, rel=1e-9)
-    np.testing.assert_allclose(model.vector_field(x, t), dxdt, atol=1e-8)
+    assert_close(model.vector_field(x, t), dxdt, atol=1e-8)
     # With no rest state named, the constant 0.7 belongs to the energy.
     assert abs(model.force(x, t + 0.005)[:, 1].mean()) < 0.01
 
@@ -78,9 +78,7 @@ def test_settling_the_split_leaves_the_field_as_it_was():
     model.learned_force.constant[...] = jnp.array([0.4])
     pairs = FREE.sample(200).pairs()
     settled = model.settled(pairs)
-    np.testing.assert_allclose(
-        settled.vector_field(pairs.x), model.vector_field(pairs.x), atol=1e-13
-    )
+    assert_close(settled.vector_field(pairs.x), model.vector_field(pairs.x), atol=1e-13)
     assert damping_of(settled)[1] == pytest.approx(damping_of(model)[1] + 0.2, abs=0.01)
     assert abs(settled.force(pairs.x).mean()) < 1e-12
 
@@ -91,7 +89,7 @@ def test_the_leak_is_put_on_the_right_tank_with_each_friction():
     terms = {"damping_on": [0, 1, 2, 3, 4], "force": "local", "force_on": [5, 6, 7, 8]}
     model = sz.create("phnn", dim=9, structure=system.structure, width=2, force_width=16, **terms)
     model = sz.fit(model, data, iterations=25).model
-    np.testing.assert_allclose(damping_of(model)[:5], [0.03, 0.03, 0.09, 0.03, 0.03], rtol=0.01)
+    assert_close(damping_of(model)[:5], [0.03, 0.03, 0.09, 0.03, 0.03], rtol=0.01)
     leaks = np.std(model.force(data.x), axis=0)[5:]
     assert leaks[3] > 50 * leaks[:3].max()
 
@@ -105,7 +103,7 @@ def test_units_do_not_change_the_damping_or_the_input_matrix():
     model = sz.create("phnn", dim=2, inputs=1, energy="quadratic")
     model = sz.fit(model, data, iterations=10).model
     assert damping_of(model)[1] == pytest.approx(0.3e-6, rel=1e-6)
-    np.testing.assert_allclose(model.input_matrix()[:, 0], [0, 1e-6 / 20], atol=1e-10, rtol=1e-6)
+    assert_close(model.input_matrix()[:, 0], [0, 1e-6 / 20], atol=1e-10, rtol=1e-6)
 
 
 def test_a_network_of_tanks_follows_its_equations():
@@ -118,7 +116,7 @@ def test_a_network_of_tanks_follows_its_equations():
 
     start = np.array([0.5, -0.8, 0.1, 0.9, -0.4])
     truth = solve_ivp(field, (0, 0.2), start, "DOP853", rtol=1e-13, atol=1e-14).y[:, -1]
-    np.testing.assert_allclose(system.flow(start, 0.2), truth, atol=1e-9)
+    assert_close(system.flow(start, 0.2), truth, atol=1e-9)
 
 
 @pytest.mark.parametrize("bad", [{"pipes": [(1, 1)]}, {"friction": [1, 2]}, {"leaks": {5: 1.0}}])
@@ -133,4 +131,4 @@ def test_centring_a_force_does_not_tilt_the_energy_along_the_conserved_volume():
     model, pairs = sz.create("phnn", 9, force="state", **options), tanks.sample(20).pairs()
     model = randomized(model).rescaled(pairs)
     settled = model.settled(pairs)
-    np.testing.assert_allclose(settled.energy(pairs.x), model.energy(pairs.x), atol=1e-9)
+    assert_close(settled.energy(pairs.x), model.energy(pairs.x), atol=1e-9)

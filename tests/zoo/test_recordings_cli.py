@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lsim
+from support import assert_close
 from typer.testing import CliRunner
 
 import sympzoo as sz
@@ -33,7 +34,7 @@ def recording(tmp_path):
 def test_simulate_follows_the_inputs_of_a_file(recording, tmp_path):
     outputs = "-o", tmp_path / "out.csv", "--plot", tmp_path / "out.svg"
     run("simulate", NAME, "--x0", "1,0", "--drive", recording, *outputs)
-    np.testing.assert_allclose(pd.read_csv(outputs[1]), np.column_stack([T, X]), atol=1e-6)
+    assert_close(pd.read_csv(outputs[1]), np.column_stack([T, X]), atol=1e-6)
     assert "Energy budget" in outputs[3].read_text()
 
 
@@ -63,7 +64,7 @@ def test_a_drive_may_jitter_or_list_its_changes_alone(tmp_path):
     changes[-1] = True
     for times, values in ((T + jitter, U), (T[changes], U[changes])):
         table = followed(tmp_path, times, values, "--dt", 0.1, "--every", 2)
-        np.testing.assert_allclose(table, np.column_stack([T, X])[::2], atol=1e-6)
+        assert_close(table, np.column_stack([T, X])[::2], atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,7 @@ def test_forecast_scores_a_recording_and_finds_its_hidden_state(recording, tmp_p
     assert figures["data_deviation"] == {"q": pytest.approx(X[:, 0].std())}
     table = pd.read_csv(outputs[1])
     assert table["p"][:10].isna().all()
-    np.testing.assert_allclose(table["p"][10:], X[10:, 1], atol=1e-4)
+    assert_close(table["p"][10:], X[10:, 1], atol=1e-4)
     assert "Forecasts of q" in outputs[3].read_text()
 
 
@@ -116,7 +117,7 @@ def test_a_model_of_past_inputs_gets_them_from_the_one_column(recording, tmp_pat
     lagged = sz.read_csv(recording, inputs="u").with_past_inputs(1)
     model = sz.load(tmp_path / "late")
     assert sz.evaluate(model, sz.read_csv(recording, inputs="u")) == sz.evaluate(model, lagged)
-    np.testing.assert_allclose(np.loadtxt(printed.splitlines()[1:], delimiter=",")[:, 1:], expected)
+    assert_close(np.loadtxt(printed.splitlines()[1:], delimiter=",")[:, 1:], expected, atol=1e-12)
 
 
 @pytest.mark.parametrize(("names", "count"), [((), 0), (("a", "b"), 0), (("a", "b"), 3)])

@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from support import random_model, random_states
+from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models import rollout
@@ -67,7 +67,7 @@ def test_a_run_in_legs_is_the_same_run(monkeypatch):
     options = {"steps": 14, "every": 2, "t0": 0.3, "u": random_states(14, 1)}
     whole = sz.simulate(model, [0.1, 0.2], 0.1, **options)
     monkeypatch.setattr(rollout, "STEPS_IN_A_LEG", 5)
-    np.testing.assert_allclose(sz.simulate(model, [0.1, 0.2], 0.1, **options), whole, atol=1e-15)
+    assert_close(sz.simulate(model, [0.1, 0.2], 0.1, **options), whole, atol=1e-15)
 
 
 def test_a_run_that_has_failed_is_not_carried_on(drift):

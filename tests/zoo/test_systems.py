@@ -22,7 +22,7 @@ def test_the_pendulum_follows_jacobis_elliptic_functions():
     k, t = np.array([0.1, 0.5, 0.84]), 0.9
     sn, cn, *_ = ellipj(t, k**2)
     end = sz.system("pendulum").flow(np.stack([0 * k, 2 * k], axis=1), t)
-    np.testing.assert_allclose(end.T, [2 * np.arcsin(k * sn), 2 * k * cn], rtol=0, atol=1e-14)
+    assert_close(end.T, [2 * np.arcsin(k * sn), 2 * k * cn], atol=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_samples_keep_their_energy(name):
     for region in system.regions:
         pairs = system.sample(20, (0.05, 0.2), region=region).pairs()
         before, after = system.energy(pairs.x), system.energy(pairs.x_next)
-        np.testing.assert_allclose(after, before, rtol=1e-14, atol=2e-14)
+        assert_close(after, before, rtol=1e-14, atol=2e-14)
         assert np.abs(pairs.x_next - pairs.x).max() > 0.01
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import optax
 import pytest
 from scipy.linalg import expm
-from support import random_model
+from support import assert_close, random_model
 from typer.testing import CliRunner
 
 import sympzoo as sz
@@ -67,7 +67,7 @@ def test_the_jacobian_of_windows_is_the_derivative_of_their_errors():
     ahead, behind = (problem.terms(problem.start + step * direction) for step in (1e-6, -1e-6))
     ((_, jacobian),) = problem.jacobians(problem.start, np.ones(problem.errors))
     assert np.abs(jacobian @ direction).max() > 1e-6
-    np.testing.assert_allclose(jacobian @ direction, (ahead - behind).ravel() / 2e-6, atol=1e-8)
+    assert_close(jacobian @ direction, (ahead - behind).ravel() / 2e-6, atol=1e-8)
 
 
 def test_noisy_data_is_fitted_on_windows_and_better_than_by_single_steps():
@@ -98,21 +98,21 @@ def test_positions_alone_give_forecasts_of_fresh_runs(from_positions):
     ahead = sz.forecast(from_positions.model, recorded(without_momentum(truth)), warmup=10)
     assert ahead.starts.tolist() == [9, 109, 209, 309, 409]
     assert np.isnan(ahead.rmse[1]) and ahead.rmse[0] < 0.002
-    np.testing.assert_allclose(ahead.x.reshape(truth.shape)[:, 10:, 0], truth[:, 10:, 0], atol=0.01)
+    assert_close(ahead.x.reshape(truth.shape)[:, 10:, 0], truth[:, 10:, 0], atol=0.01)
 
 
 def test_a_forecast_sees_nothing_after_its_warm_up(from_positions):
     x = without_momentum(swings(5, seed=1))
     changed = x + (np.arange(100) >= 10)[:, None]
     one, other = (sz.forecast(from_positions.model, recorded(v), warmup=10) for v in (x, changed))
-    np.testing.assert_allclose(one.x, other.x, atol=1e-6)
+    assert_close(one.x, other.x, atol=1e-6)
     assert other.rmse[0] == pytest.approx(1, abs=0.01)
 
 
 def test_an_estimated_state_starts_a_simulation(from_positions):
     model, truth = from_positions.model, swings(1)[0]
     state = sz.estimate_state(model, recorded(without_momentum(truth[:20]), t=T[:20]))
-    np.testing.assert_allclose(sz.simulate(model, state, steps=80)[:, 0], truth[19:, 0], atol=0.005)
+    assert_close(sz.simulate(model, state, steps=80)[:, 0], truth[19:, 0], atol=0.005)
 
 
 def test_the_report_gives_the_damping_and_has_no_complaint(from_positions):

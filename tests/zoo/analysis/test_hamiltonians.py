@@ -4,7 +4,7 @@ import pytest
 import sympy
 from scipy.integrate import solve_ivp
 from scipy.linalg import logm
-from support import random_model, random_states
+from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models.canonical import canonical_matrix
@@ -39,7 +39,7 @@ def test_a_linear_model_gives_the_matrix_logarithm(symmetric):
     assert len(sizes) == (11 if symmetric else 22)
     hessian = sympy.hessian(expression, STATES)
     expected = J.T @ logm(np.asarray(model(np.eye(4), 1.0)).T)
-    np.testing.assert_allclose(np.array(hessian, float), expected, atol=1e-14)
+    assert_close(np.array(hessian, float), expected, atol=1e-14)
 
 
 @pytest.mark.parametrize("order", [0, 1, 2, 3])

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import random_states
+from support import assert_close, random_states
 
 import sympzoo as sz
 
@@ -11,7 +11,7 @@ DENSE = sz.system("dense_linear", dim=6).matrix(0.1)
 def test_the_step_is_the_matrix(matrix, layers):
     model, x = sz.from_matrix(matrix, 0.25), random_states(5, 6)
     assert model.config.layers == layers
-    np.testing.assert_allclose(model(x), x @ matrix.T, atol=1e-15)
+    assert_close(model(x), x @ matrix.T, atol=1e-15)
     with pytest.raises(sz.OutsideLimitsError):
         model(x, 0.5)
 
@@ -19,12 +19,12 @@ def test_the_step_is_the_matrix(matrix, layers):
 def test_units_do_not_matter():
     units = np.array([1e9, 1e-4, 1.0, 1e-9, 1e4, 1.0])
     model, z = sz.from_matrix(DENSE * units[:, None] / units, 1e-6), random_states(5, 6)
-    np.testing.assert_allclose(model(z * units) / units, z @ DENSE.T, atol=1e-14)
+    assert_close(model(z * units) / units, z @ DENSE.T, atol=1e-14)
 
 
 def test_a_rounded_matrix_is_accepted():
     model, x = sz.from_matrix(DENSE.astype(np.float32), 0.1), random_states(5, 6)
-    np.testing.assert_allclose(model(x), x @ DENSE.T, atol=2e-7)
+    assert_close(model(x), x @ DENSE.T, atol=2e-7)
 
 
 @pytest.mark.parametrize(

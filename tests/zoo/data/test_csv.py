@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import SHARED_DATA, needs_shared_data
+from support import SHARED_DATA, assert_close, needs_shared_data
 
 import sympzoo as sz
 from sympzoo.data import table
@@ -105,7 +105,7 @@ def test_steps_equal_within_rounding_are_one_step(read, form):
 
 def test_steps_that_differ_by_more_than_rounding_are_kept(read):
     times = np.cumsum(np.random.default_rng(0).uniform(0.098, 0.102, 50)).round(5)
-    np.testing.assert_allclose(read(of_times(times)).dt[:-1], np.diff(times), rtol=1e-12)
+    assert_close(read(of_times(times)).dt[:-1], np.diff(times), rtol=1e-12)
 
 
 def test_a_short_gap_is_missing_rows_and_a_long_one_ends_the_run(read):
@@ -137,7 +137,7 @@ def test_a_wrapped_swing_about_pi_is_unwrapped_alike_from_either_side(phase):
     t = np.arange(100) / 10
     angle = np.pi + np.cos(t + phase)
     frame = pd.DataFrame({"t": t, "q": (angle + np.pi) % (2 * np.pi) - np.pi})
-    np.testing.assert_allclose(sz.read_csv(frame, angles="q").x[:, 0], angle, rtol=1e-14)
+    assert_close(sz.read_csv(frame, angles="q").x[:, 0], angle, rtol=1e-14)
 
 
 @pytest.mark.parametrize(

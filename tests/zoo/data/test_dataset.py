@@ -48,7 +48,7 @@ def test_a_hidden_state_is_guessed_as_the_canonical_partner(hidden):
     x = circle(UNEVEN)
     x[:, hidden] = x[500:503] = np.nan
     guess = filled(sz.Dataset.from_trajectories(UNEVEN, x, missing=True), 20)
-    np.testing.assert_allclose(guess.x, circle(UNEVEN), atol=0.02)
+    assert_close(guess.x, circle(UNEVEN), atol=0.02)
 
 
 def test_past_inputs_do_not_reach_into_another_run():

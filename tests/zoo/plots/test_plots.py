@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 from scipy.linalg import expm
-from support import random_model
+from support import assert_close, random_model
 
 import sympzoo as sz
 from sympzoo.models.canonical import canonical_matrix
@@ -23,14 +23,14 @@ def test_a_section_holds_the_states_at_the_true_crossings():
     times = 1.5 * np.pi + 2 * np.pi * np.arange(6)
     (points,) = curves(sz.plots.poincare_section(MODEL, PATH))
     expected = np.transpose([np.sin(SLOW * times), np.cos(SLOW * times)])
-    np.testing.assert_allclose(points, expected, atol=1e-5)
+    assert_close(points, expected, atol=1e-5)
 
 
 def test_angles_wrap():
     rotor = sz.create("fourier_sympnet", 4, angles=[0])
     path = np.stack([T + 1, T, 0 * T, -T], axis=1)
     (points,) = curves(sz.plots.poincare_section(rotor, path))
-    np.testing.assert_allclose(points[:, 0], 2 * np.pi * np.arange(1, 7) - 1, atol=1e-5)
+    assert_close(points[:, 0], 2 * np.pi * np.arange(1, 7) - 1, atol=1e-5)
     angle = curves(sz.plots.phase_portrait(rotor, path))[0][:, 0]
     assert np.nanmax(np.abs(angle)) <= np.pi
     assert np.nanmax(np.abs(np.diff(angle))) == pytest.approx(DT)
@@ -48,13 +48,13 @@ def test_planes_are_chosen_by_name_and_names_stay_text():
 def test_the_energy_error_is_the_change_of_the_learned_energy():
     growing = PATH * np.sqrt(1 + T)[:, None]
     (curve,) = curves(sz.plots.energy_error(MODEL, growing))
-    np.testing.assert_allclose(curve, np.transpose([T, T * (1 + SLOW) / 2])[1:], rtol=1e-9)
+    assert_close(curve, np.transpose([T, T * (1 + SLOW) / 2])[1:], rtol=1e-9)
 
 
 def test_the_level_sets_of_an_oscillator_are_circles():
     levels = sz.plots.energy_landscape(MODEL).axes[0].collections[1]
     for level, lines in list(zip(levels.levels, levels.allsegs, strict=True))[1:5]:
-        np.testing.assert_allclose(np.sum(lines[0] ** 2, axis=1) / 2, level, atol=1e-3)
+        assert_close(np.sum(lines[0] ** 2, axis=1) / 2, level, atol=1e-3)
 
 
 def test_the_budget_balances():
@@ -62,7 +62,7 @@ def test_the_budget_balances():
     path = sz.simulate(model, [0.5, 0.0], 0.01, steps=200, u=u)
     _, dissipated, stored, balance = curves(sz.plots.energy_budget(model, path, 0.01, u=u))
     assert dissipated[-1, 1] > 0
-    np.testing.assert_allclose(stored, balance, atol=1e-3 * np.abs(stored[:, 1]).max())
+    assert_close(stored, balance, atol=1e-3 * np.abs(stored[:, 1]).max())
 
 
 def test_the_training_curve_is_the_history():
@@ -93,7 +93,7 @@ def test_a_long_run_shows_its_first_swings_and_the_peaks_of_its_error():
     path = np.stack([np.cos(t), 0 * t, -np.sin(t), 0 * t], axis=1) * (1 + 1e-3 * np.sin(t))[:, None]
     series, _, error, section = overviews.of_run(MODEL, path, DT).axes
     assert series.lines[0].get_xdata()[-1] == pytest.approx(12 * 2 * np.pi, abs=2 * np.pi)
-    np.testing.assert_allclose(error.lines[0].get_ydata()[:-1], 1e-3, rtol=0.01)
+    assert_close(error.lines[0].get_ydata()[:-1], 1e-3, rtol=0.01)
     assert "Poincaré section" in section.get_title()
 
 
@@ -108,8 +108,8 @@ def test_the_budget_of_the_heat_equation_is_its_loss_of_potential():
     _, dissipated, stored, _ = curves(sz.plots.energy_budget(model, path))
     # The mode decays at the rate π², and V is quadratic in it.
     left = 1 + stored[:, 1] / float(model.potential(path[0]) - model.potential(0 * path[0]))
-    np.testing.assert_allclose(left, np.exp(-2 * np.pi**2 * stored[:, 0]), rtol=1e-3)
-    np.testing.assert_allclose(dissipated[:, 1], -stored[:, 1], rtol=1e-3)
+    assert_close(left, np.exp(-2 * np.pi**2 * stored[:, 0]), rtol=1e-3)
+    assert_close(dissipated[:, 1], -stored[:, 1], rtol=1e-3)
 
 
 def test_a_panel_says_why_it_could_not_be_drawn():
