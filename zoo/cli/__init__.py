@@ -6,6 +6,7 @@ import sys
 import typer
 
 from sympzoo.cli import catalogue, design, export, fit, forecast, pretrained, simulate
+from sympzoo.cli.options import with_flags
 from sympzoo.models.errors import SympzooError
 
 app = typer.Typer(
@@ -34,4 +35,4 @@ def main() -> None:
     try:
         app()
     except (SympzooError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {with_flags(str(error))}")

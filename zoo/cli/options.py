@@ -1,5 +1,6 @@
 """The arguments and the output that several commands share."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,6 +49,17 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
         except msgspec.DecodeError:
             options[name.strip()] = text.strip()
     return options
+
+
+def with_flags(message: str) -> str:
+    """A message of the library, with each `option=value` of Python as the command line's flag."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), match[2].strip("\"'")
+        flags = {"True": f"--{name}", "False": f"--no-{name}"}
+        return flags.get(value, f"--{name} {value}".strip())
+
+    return re.sub(r"`([a-z_0-9]+)=([^`]*)`", flag, message)
 
 
 def print_json(figures: Any) -> None:
