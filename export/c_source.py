@@ -18,8 +18,9 @@ import onnx
 from sympzoo.export.c_operators import assign_all, write_graph
 from sympzoo.export.c_writer import C_TYPES, View, Writer
 from sympzoo.export.interface import Arrays, Engines, Step
-from sympzoo.models.card import Card, Interval
+from sympzoo.models.card import Card
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.record import Interval
 
 MAX_STACK_BYTES = 4 * 2**20
 

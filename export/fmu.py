@@ -16,8 +16,8 @@ import onnx
 from sympzoo.export.c_source import compile_c, identifier, render, write_c
 from sympzoo.export.interface import Arrays, Engines, Options, Step
 from sympzoo.export.probes import ranges
-from sympzoo.models.card import Limits
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.limits import Limits
 
 METADATA_FILE = "resources/sympzoo.json"
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from sympzoo.export.graph import SHORT_STATE
 from sympzoo.export.interface import Arrays, Step
-from sympzoo.models.card import Limits
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.limits import Limits
 
 COUNT = 16
 MAX_GROWTH = 1e3

@@ -1,9 +1,9 @@
 from .card import Card as Card
-from .card import Limits as Limits
 from .config import Config as Config
 from .errors import SympzooError as SympzooError
 from .flow import FlowConfig as FlowConfig
 from .flow import FlowModel as FlowModel
+from .limits import Limits as Limits
 from .model import Model as Model
 from .pair import Drive as Drive
 from .pair import Pair as Pair

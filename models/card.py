@@ -4,53 +4,10 @@ from typing import Annotated, Any
 
 import msgspec
 
+from sympzoo.models.limits import Limits
+from sympzoo.models.record import Interval, Record
+
 FORMAT_VERSION = 1
-
-Interval = tuple[float, float]
-
-
-class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Immutable data that is checked field by field when read."""
-
-
-class Ellipsoid(Record, frozen=True, kw_only=True):
-    """The states x with ‖axes · (x − centre)‖ ≤ 1. With a single axis, that is a slab."""
-
-    centre: tuple[float, ...]
-    axes: tuple[tuple[float, ...], ...]
-
-    @classmethod
-    def of(cls, centre: Any, axes: Any) -> "Ellipsoid":
-        """From numpy arrays."""
-        return cls(centre=tuple(centre.tolist()), axes=tuple(map(tuple, axes.tolist())))
-
-
-class Limits(Record, frozen=True, kw_only=True):
-    """Where a trained model is valid. Whatever is left out has no bound.
-
-    Attributes:
-        dt: The shortest and the longest step; equal for a model of one fixed step.
-        dt_tolerance: How far a step may lie outside `dt`, to allow for a file's rounding.
-        states: An interval, or None, for each state. A single interval bounds every state.
-        ellipsoids: Each must hold the state too.
-        inputs: An interval, or None, for each input.
-        time: The span over which a force of time was learned.
-    """
-
-    dt: Interval | None = None
-    dt_tolerance: float = 0.0
-    states: tuple[Interval | None, ...] = ()
-    ellipsoids: tuple[Ellipsoid, ...] = ()
-    inputs: tuple[Interval | None, ...] = ()
-    time: Interval | None = None
-
-    @property
-    def fixed_step(self) -> bool:
-        return self.only_step is not None
-
-    @property
-    def only_step(self) -> float | None:
-        return self.dt[0] if self.dt and self.dt[0] == self.dt[1] else None
 
 
 class Card(Record, frozen=True, kw_only=True):
@@ -70,7 +27,7 @@ class Card(Record, frozen=True, kw_only=True):
 
     format_version: int = FORMAT_VERSION
     architecture: str
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = msgspec.field(default_factory=dict)
     functions: tuple[str, ...] = ()
     parts: tuple["Card", ...] = ()
     state_names: tuple[str, ...]
@@ -78,8 +35,8 @@ class Card(Record, frozen=True, kw_only=True):
     dt: Annotated[float, msgspec.Meta(gt=0)] | None = None
     limits: Limits | None = None
     system: str | None = None
-    errors: dict[str, float] = {}
-    recipe: dict[str, Any] = {}
+    errors: dict[str, float] = msgspec.field(default_factory=dict)
+    recipe: dict[str, Any] = msgspec.field(default_factory=dict)
     weights_hash: str | None = None
 
     @property

@@ -5,11 +5,13 @@ from typing import Self
 import msgspec
 from flax import nnx
 
-from sympzoo.models.card import Card, Interval, Limits
+from sympzoo.models.card import Card
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.record import Interval
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.weights import Draw
 

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Bool
 
-from sympzoo.models.card import Card, Ellipsoid, Interval, Limits
+from sympzoo.models.card import Card
 from sympzoo.models.errors import OutsideLimitsError, SympzooError
+from sympzoo.models.limits import Ellipsoid, Limits
 from sympzoo.models.pair import Drive
+from sympzoo.models.record import Interval
 from sympzoo.models.scaling import centre_and_spread
 
 MARGIN = 0.1

@@ -11,10 +11,11 @@ from jaxtyping import Array, Float
 
 from sympzoo.models import guard
 from sympzoo.models.batching import over_batch
-from sympzoo.models.card import Card, Limits, default_state_names, numbered
+from sympzoo.models.card import Card, default_state_names, numbered
 from sympzoo.models.compiling import compiled
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.limits import Limits
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.scaling import Scalar, Scaling, State, centre_and_spread
 from sympzoo.models.weights import Draw, checked_dtype, is_traced, weights_hash

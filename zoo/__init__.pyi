@@ -12,10 +12,10 @@ from .design import design_integrator as design_integrator
 from .factory import create as create
 from .factory import system as system
 from .models.card import Card as Card
-from .models.card import Limits as Limits
 from .models.composition import compose as compose
 from .models.errors import OutsideLimitsError as OutsideLimitsError
 from .models.errors import SympzooError as SympzooError
+from .models.limits import Limits as Limits
 from .models.model import Model as Model
 from .registry import list_architectures as list_architectures
 from .registry import list_systems as list_systems

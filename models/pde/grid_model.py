@@ -10,11 +10,12 @@ import numpy as np
 from flax import nnx
 
 from sympzoo.models import guard
-from sympzoo.models.card import Limits, numbered
+from sympzoo.models.card import numbered
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.flow import FlowModel
 from sympzoo.models.integrators.stages import along_step
+from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model, States
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.pde import operators, stencils

@@ -10,9 +10,10 @@ import numpy as np
 from flax import nnx
 
 from sympzoo.models.canonical_data import require_positions_first
-from sympzoo.models.card import Limits, default_state_names
+from sympzoo.models.card import default_state_names
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.limits import Limits
 from sympzoo.models.model import States
 from sympzoo.models.pair import Pair
 from sympzoo.models.phnn.config import PHConfig, check_matrix

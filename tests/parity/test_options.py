@@ -8,7 +8,7 @@ import pytest
 from support import assert_close, random_model, random_states
 
 import sympzoo as sz
-from sympzoo.models.card import Ellipsoid
+from sympzoo.models.limits import Ellipsoid
 
 LIMITS = sz.Limits(
     dt=(0.05, 0.2),

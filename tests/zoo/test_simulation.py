@@ -5,7 +5,7 @@ from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models import rollout
-from sympzoo.models.card import Ellipsoid
+from sympzoo.models.limits import Ellipsoid
 from sympzoo.models.weights import assign
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 import sympzoo as sz
 from sympzoo.models import guard
-from sympzoo.models.card import Ellipsoid
+from sympzoo.models.limits import Ellipsoid
 from sympzoo.models.pair import Drive
 from sympzoo.training.trimming import probes_within, without
 

@@ -8,8 +8,9 @@ import typer
 
 from sympzoo import catalogue
 from sympzoo.cli.options import AsJson, Name, Overwrite, Plot, option, print_figures, print_json
-from sympzoo.models.card import Card, Limits
+from sympzoo.models.card import Card
 from sympzoo.models.errors import unknown
+from sympzoo.models.limits import Limits
 from sympzoo.registry import ARCHITECTURES, SYSTEMS
 
 

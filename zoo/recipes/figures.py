@@ -5,7 +5,8 @@ import numpy as np
 from sympzoo.analysis.long_runs import energy_errors
 from sympzoo.data.dataset import Dataset
 from sympzoo.models import guard
-from sympzoo.models.card import Card, Limits
+from sympzoo.models.card import Card
+from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive
 from sympzoo.simulation import simulate

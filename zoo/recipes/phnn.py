@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from sympzoo.factory import system
-from sympzoo.models.card import Limits
+from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
 from sympzoo.models.rollout import rollout

@@ -9,8 +9,9 @@ import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create, system
-from sympzoo.models.card import Interval, Limits, Record
+from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model
+from sympzoo.models.record import Interval, Record
 from sympzoo.recipes import figures
 from sympzoo.systems.system import System
 from sympzoo.training.fitting import fit

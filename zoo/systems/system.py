@@ -12,8 +12,8 @@ from scipy.integrate import solve_ivp
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.models.canonical import turn
-from sympzoo.models.card import Interval
 from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.models.record import Interval
 from sympzoo.models.scaling import Scalar, State
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from sympzoo.models import guard
-from sympzoo.models.card import Card, Ellipsoid, Limits
+from sympzoo.models.card import Card
+from sympzoo.models.limits import Ellipsoid, Limits
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.scaling import centre_and_spread
