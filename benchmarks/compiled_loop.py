@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sympzoo.export.c_source import compile_c, write_c
+from sympzoo.export.c_source import write_c
+from sympzoo.export.compiler import compile_c
 from sympzoo.export.graph import build_graph
 from sympzoo.export.interface import Options, Step
 

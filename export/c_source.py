@@ -3,10 +3,7 @@
 import contextlib
 import ctypes
 import json
-import os
 import re
-import shlex
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -17,6 +14,7 @@ import onnx
 
 from sympzoo.export.c_operators import assign_all, write_graph
 from sympzoo.export.c_writer import C_TYPES, View, Writer
+from sympzoo.export.compiler import compile_c
 from sympzoo.export.interface import Arrays, Engines, Step
 from sympzoo.models.card import Card
 from sympzoo.models.errors import SympzooError
@@ -84,21 +82,6 @@ def identifier(path: Path) -> str:
 
 def render(template: str, path: Path, context: dict[str, Any]) -> None:
     path.write_text(_TEMPLATES.get_template(f"{template}.jinja").render(context), encoding="utf-8")
-
-
-def compile_c(sources: list[Path], output: Path, *flags: str) -> None:
-    """Build with the compiler that $CC names, or else `cc`."""
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    command = [*compiler, "-std=c99", "-O2", *flags, *(str(each.absolute()) for each in sources)]
-    try:
-        subprocess.run([*command, "-o", output, "-lm"], check=True, capture_output=True, text=True)
-    except FileNotFoundError:
-        raise SympzooError(
-            f"C files and FMUs need a C compiler, but {compiler[0]!r} was not found. Install gcc "
-            "or clang, or name one in the environment variable CC."
-        ) from None
-    except subprocess.CalledProcessError as error:
-        raise SympzooError(f"{sources[0].name} does not compile:\n{error.stderr[:2000]}") from None
 
 
 def _variables(card: Card) -> list[tuple[str, str, Interval | None]]:

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from sympzoo.export.c_source import compile_c, identifier, render, write_c
+from sympzoo.export.c_source import identifier, render, write_c
+from sympzoo.export.compiler import compile_c
 from sympzoo.export.interface import Arrays, Engines, Options, Step
 from sympzoo.export.probes import ranges
 from sympzoo.models.errors import SympzooError

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 import sympzoo as sz
 from sympzoo.cli import app
 from sympzoo.export import files
-from sympzoo.export.c_source import compile_c
+from sympzoo.export.compiler import compile_c
 from sympzoo.models.weights import assign
 
 NAMES = ('θ "a" */ b??/', "<p> & 'é' \\ %s")
