@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sympzoo.models.errors import SympzooError
@@ -13,10 +13,22 @@ def require_free(path: str | os.PathLike[str], *, overwrite: bool) -> Path:
     """The path, provided that it can be written without losing anything unasked."""
     path = Path(path)
     if os.path.lexists(path) and not overwrite:
-        raise SympzooError(f"{path} already exists. Replace it with overwrite=True or --overwrite.")
+        raise SympzooError(f"{path} already exists. Replace it with `overwrite=True`.")
     if not path.parent.is_dir():
         raise SympzooError(f"There is no folder {path.parent} to write {path.name} in.")
     return path
+
+
+def require_ours(
+    path: Path, is_ours: Callable[[Path], bool], advice: str, *, overwrite: bool
+) -> Path:
+    """`require_free` for a file that the user did not name, which may replace only our own."""
+    if os.path.lexists(path) and not (path.is_file() and is_ours(path)):
+        raise SympzooError(
+            f"{path} already exists and is not marked as sympzoo's, so it will not be replaced. "
+            f"Move it, or {advice}."
+        )
+    return require_free(path, overwrite=overwrite)
 
 
 @contextlib.contextmanager

@@ -1,9 +1,11 @@
 """Saving and loading. A checkpoint is data: a card, and the weights in orbax's format.
 
 The weights lie in a folder named after their hash, and the card names that hash. So replacing
-the card, which is one rename, switches from the old model to the new.
+the card, which is one rename, switches from the old model to the new. Saves that replace a model
+take turns under a lock. A load takes it only after a failure, so that it normally writes nothing.
 """
 
+import contextlib
 import logging
 import os
 import re
@@ -12,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import filelock
 import jax
 import msgspec
 import numpy as np
@@ -24,11 +27,20 @@ from sympzoo.models.card import Card
 from sympzoo.models.composition import Composition
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
-from sympzoo.models.weights import assign, hash_arrays, named_arrays, named_variables
+from sympzoo.models.weights import checked_dtype, hash_arrays, named_arrays, named_variables
 from sympzoo.registry import ARCHITECTURES
+
+LOCK_FILE = ".lock"
+
+# The stock layers of NNX are float32 in a model of float64, and may keep counts or masks.
+_DTYPES = ("float64", "float32", "int64", "int32", "uint32", "bool")
 
 # orbax warns of a missing OCDBT folder on every save that does not use OCDBT.
 logging.getLogger("absl").addFilter(lambda record: "Skipping merge of OCDBT" not in str(record.msg))
+
+
+class _DamagedError(SympzooError):
+    """Weights that are not what their card describes."""
 
 
 def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -39,18 +51,27 @@ def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = Fals
     """
     folder = require_destination(folder, overwrite=overwrite)
     arrays = named_arrays(model)
+    for name, array in arrays.items():
+        if array.dtype.name not in _DTYPES:
+            raise SympzooError(f"{name} is {array.dtype}, which a checkpoint cannot hold.")
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise SympzooError("The model's weights hold NaN or infinity, so it was not saved.")
     card = msgspec.structs.replace(model.card, weights_hash=hash_arrays(arrays))
     for part in card.parts or [card]:
         if not part.parts:
             ARCHITECTURES.resolve(part.architecture)
-    if folder.exists():
+    if not (overwrite and folder.exists()):
+        try:
+            with staged(folder, overwrite=False) as draft:
+                draft.mkdir()
+                _write_into(draft, card, arrays)
+            return folder
+        except (SympzooError, OSError):
+            if not folder.exists():
+                raise
+    # Another save may have made the folder in the meantime.
+    with filelock.FileLock(require_destination(folder, overwrite=overwrite) / LOCK_FILE):
         _write_into(folder, card, arrays)
-    else:
-        with staged(folder, overwrite=False) as draft:
-            draft.mkdir()
-            _write_into(draft, card, arrays)
     return folder
 
 
@@ -74,6 +95,16 @@ def load(
         functions: The Python functions that the model was created with, by the same names.
     """
     folder = locate(name)
+    try:
+        return _read_model(folder, dtype, functions)
+    except _DamagedError:
+        pass  # A save may have removed the old weights just after their card was read.
+    can_lock = os.access(folder, os.W_OK)
+    with filelock.FileLock(folder / LOCK_FILE) if can_lock else contextlib.nullcontext():
+        return _read_model(folder, dtype, functions)
+
+
+def _read_model(folder: Path, dtype: Any, functions: dict[str, Callable[..., Any]]) -> Model:
     card = read_card(folder)
     for term in functions.keys() - card.functions:
         raise unknown("function of this model", term, card.functions)
@@ -86,7 +117,10 @@ def load(
     arrays = _read_weights(folder, card, {k: v.shape for k, v in named_variables(model).items()})
     model = _build(card, dtype or arrays["scaling.rate"].dtype, functions)
     for path, variable in named_variables(model).items():
-        assign(variable, arrays[path])
+        array = arrays[path]
+        if array.dtype.kind == "f":
+            array = array.astype(checked_dtype(dtype or array.dtype))
+        variable.set_value(jax.device_put(array))
     return _with_cards(model, card)
 
 
@@ -109,7 +143,7 @@ def _write_into(folder: Path, card: Card, arrays: dict[str, np.ndarray]) -> None
     weights = _weights_folder(folder, card)
     try:
         _read_weights(folder, card, {name: array.shape for name, array in arrays.items()})
-    except SympzooError:
+    except _DamagedError:
         shutil.rmtree(weights, ignore_errors=True)
         with staged(weights, overwrite=False) as draft:
             _checkpointer().save(draft, {k: v for k, v in arrays.items() if v.size})
@@ -136,18 +170,18 @@ def _read_weights(
         for name in sorted(found.keys() | needed.keys()):
             if found.get(name) != needed.get(name):
                 raise ValueError(f"{name} has shape {found.get(name)}, not {needed.get(name)}")
-        dtypes = {np.dtype(each.dtype).name for each in stored.values()}
-        if dtypes not in ({"float64"}, {"float32"}):
-            raise ValueError(f"its weights are {' and '.join(sorted(dtypes))}")
+        for name, each in stored.items():
+            if np.dtype(each.dtype).name not in _DTYPES:
+                raise ValueError(f"{name} is {np.dtype(each.dtype).name}")
         # numpy arrays are restored exactly in either of JAX's modes, and tied to no device.
         as_numpy = dict.fromkeys(stored, ocp.RestoreArgs(restore_type=np.ndarray))
         restored = _checkpointer().restore(weights, restore_args=as_numpy)
     except Exception as error:  # orbax and tensorstore raise many kinds for a damaged file
-        raise SympzooError(f"{folder} is damaged: {str(error)[:300]}") from None
-    dtype = dtypes.pop()
-    arrays = {k: np.asarray(restored.get(k, []), dtype).reshape(v) for k, v in shapes.items()}
+        raise _DamagedError(f"{folder} is damaged: {str(error)[:300]}") from None
+    empty = np.zeros(0, restored["scaling.rate"].dtype)
+    arrays = {name: np.reshape(restored.get(name, empty), shape) for name, shape in shapes.items()}
     if hash_arrays(arrays) != card.weights_hash:
-        raise SympzooError(f"{folder} is damaged: its weights do not match the card's hash.")
+        raise _DamagedError(f"{folder} is damaged: its weights do not match the card's hash.")
     return arrays
 
 

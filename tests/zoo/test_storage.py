@@ -1,15 +1,21 @@
 import json
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import random_model
 
 import sympzoo as sz
+from sympzoo import storage
+from sympzoo.models import Model
 from sympzoo.models.weights import assign, weights_hash
 
 
@@ -38,7 +44,7 @@ def test_figures_are_dropped_when_the_weights_change(saved):
     assign(model.slopes, 0.5)
     assert model.card.errors == {}
     assert sz.load(sz.save(model, saved, overwrite=True)).card.errors == {}
-    assert len(list(saved.iterdir())) == 2
+    assert len(list(saved.glob("weights-*"))) == 1
 
 
 def test_nothing_is_replaced_unasked(saved, tmp_path):
@@ -82,6 +88,70 @@ def test_a_kill_at_any_rename_or_removal_leaves_the_old_model_or_the_new(saved, 
         patch.setattr(shutil, "rmtree", watched(shutil.rmtree))
         sz.save(new, saved, overwrite=True)
     assert {weights_hash(sz.load(each)) for each in moments} == set(map(weights_hash, (old, new)))
+
+
+@pytest.mark.parametrize("overwrite", [True, False])
+def test_saves_at_once_leave_one_whole_model(tmp_path, overwrite):
+    models, folder = [random_model("p_sympnet", 2, seed, layers=1) for seed in range(4)], tmp_path
+    with ThreadPoolExecutor(4) as pool:
+        saves = [pool.submit(sz.save, m, folder / "model", overwrite=overwrite) for m in models]
+    errors = [each.exception() for each in saves]
+    winners = [weights_hash(m) for m, error in zip(models, errors, strict=True) if not error]
+    assert len(winners) == (4 if overwrite else 1)
+    assert all("already exists" in str(error) for error in filter(None, errors))
+    assert weights_hash(sz.load(folder / "model")) in winners
+
+
+def test_a_save_waits_for_another_process(saved):
+    hold = "import filelock, sys\nwith filelock.FileLock(sys.argv[1]): print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    new = random_model("p_sympnet", 2, layers=1)
+    with (
+        ThreadPoolExecutor(1) as pool,
+        subprocess.Popen([sys.executable, "-c", hold, saved / storage.LOCK_FILE], **pipes) as other,
+    ):
+        other.stdout.readline()
+        save = pool.submit(sz.save, new, saved, overwrite=True)
+        with pytest.raises(TimeoutError):
+            save.result(timeout=1)
+        other.communicate(b"\n")
+    assert weights_hash(sz.load(save.result())) == weights_hash(new)
+
+
+def test_a_load_that_a_save_overtakes_gives_the_new_model(saved, monkeypatch):
+    new, read_card = random_model("g_sympnet"), storage.read_card
+
+    def overtaken(folder):
+        card = read_card(folder)
+        monkeypatch.undo()
+        sz.save(new, saved, overwrite=True)
+        return card
+
+    monkeypatch.setattr(storage, "read_card", overtaken)
+    assert weights_hash(sz.load(saved)) == weights_hash(new)
+
+
+class WithStockLayer(Model):
+    def __init__(self, config, *, draw):
+        super().__init__(config, draw=draw)
+        self.layer = nnx.Linear(config.dim, config.dim, rngs=nnx.Rngs(0))
+        self.order = nnx.Variable(jax.numpy.arange(config.dim, dtype="int32"))
+
+    def step(self, z, h, drive):
+        return z + h * self.layer(z)[self.order[...]]
+
+
+def test_each_array_keeps_its_dtype(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage.ARCHITECTURES, "entries", dict(storage.ARCHITECTURES.entries))
+    sz.register_architecture("stock", WithStockLayer, "a stock layer")
+    model = random_model("stock", 2)
+    assert weights_hash(sz.load(sz.save(model, tmp_path / "model"))) == weights_hash(model)
+    wide = sz.load(tmp_path / "model", dtype="float64")
+    assert (wide.layer.kernel.dtype, wide.order.dtype) == (np.float64, np.int32)
+
+    model.layer = nnx.Linear(2, 2, param_dtype=np.float16, rngs=nnx.Rngs(0))
+    with pytest.raises(sz.SympzooError, match="is float16"):
+        sz.save(model, tmp_path / "half")
 
 
 def test_an_export_to_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
