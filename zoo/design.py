@@ -49,7 +49,7 @@ class Design:
         model: The most accurate one found, whether or not it meets the tolerance.
         worst_error: Of any state after one step, over 4,000 states of the region.
         energy_error: The largest in the long runs, each followed while it stays in the limits.
-        runs_that_left: How many of the 16 long runs left the limits. Orbits may leave a box.
+        runs_that_left: How many of the 16 long runs left the limits. Some may leave a box.
         shortfalls: In words, each way in which the model is not what was asked for.
         system: The true one, whose `flow` and `energy` the model was checked against.
         long_runs: Their states at 1,000 evenly spaced times, and the time between those.
@@ -127,6 +127,11 @@ def design_integrator(
         shortfalls.append(f"the energy drifts by {energy_error:.2g} in {steps:,} steps")
     if left and isinstance(region, Well):
         shortfalls.append(f"{left} of {_RUNS} long runs escaped from the well")
+    elif left == _RUNS:
+        shortfalls.append(
+            f"all {_RUNS} long runs left the box within {runs.taken.max():,} steps, so it must be "
+            "made large enough to hold a whole orbit"
+        )
     figures = {"one_step_worst": worst, "energy_error": energy_error}
     return Design(
         model=model.with_card(errors=figures, weights_hash=weights_hash(model)),

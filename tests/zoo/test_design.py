@@ -62,6 +62,14 @@ def test_the_limits_leave_out_the_corners_where_the_step_is_far_off():
     assert np.abs(design.model(x) - design.system.flow(x, 0.1)).max() < 1e-5
 
 
+def test_a_box_that_holds_no_orbit_is_a_shortfall():
+    box = sz.Box([0.5, 0.5], [1.0, 1.0])
+    design = sz.design_integrator(PENDULUM, box, dt=0.1, tolerance=1e-4, steps=2000)
+    assert design.worst_error < 1e-4
+    (shortfall,) = design.shortfalls
+    assert "all 16 long runs left the box" in shortfall
+
+
 def run_command(*arguments):
     oscillator = ["design", "(x^2 + v^2)/m", "--set", "m=4*sin(pi/6)", "--state", "x,v"]
     oscillator += ["--dt", "1", "--steps", "2000"]
@@ -113,6 +121,7 @@ def test_states_are_drawn_on_the_faces_of_a_box_too():
         ("p^2 + log(q)", sz.Box(-1, 1), {}, "not finite"),
         ("p^2 + q^2", sz.Box(-1, 1), {"angles": ["q"]}, "not 2π-periodic"),
         ("p^2 + k*q^2", sz.Well(1.0), {}, "--set k=1"),
+        ("p^2 + a*q^2*cos(t)", sz.Well(1.0), {}, "^H depends on the time t"),
         (PENDULUM, sz.Well(1.0), {"parameters": {"g": 1}}, "Unknown parameter 'g'"),
         (PENDULUM, sz.Well(1.0), {"parameters": {"q": 1}}, "both a state and a parameter"),
         ("p^2 + k*q^2", sz.Well(1.0), {"parameters": {"k": "big"}}, "k is not"),

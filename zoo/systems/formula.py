@@ -88,6 +88,8 @@ def parse_formula(
         raise SympzooError(f"The states need different names, got {', '.join(names)}.")
     for name in sorted(known & values.keys()):
         raise SympzooError(f"{name} cannot be both a state and a parameter.")
+    if "t" in used - known:
+        raise SympzooError("H depends on the time t, and must be a function of the state alone.")
     for name in sorted(used - known - _CONSTANTS.keys()):
         raise SympzooError(
             f"The formula uses {name!r}, which is none of its states ({', '.join(names)}). Name "
