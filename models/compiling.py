@@ -1,22 +1,42 @@
-"""Compiling for a CPU, where a small job's time goes to compiling and to calling its kernels."""
+"""Compiling for a CPU, where a small job's time goes to compiling and to calling its kernels.
+
+All that sympzoo assumes of XLA beyond JAX's documented interface is in this file.
+"""
 
 import functools
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from jax.experimental.scheduling_groups import xla_metadata_call
-from jax.extend.core import get_opaque_trace_state
+from jax.extend.core import Jaxpr, get_opaque_trace_state, subjaxprs
 
 # jaxlib 0.10's calls of YNNPACK, for sums and for products alike, can give garbage.
-SAFELY = {"xla_cpu_experimental_ynn_fusion_type": ""}
+SAFELY: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": ""}
 # These halve the time that compiling takes.
-QUICKLY = SAFELY | {"xla_cpu_use_fusion_emitters": False, "xla_cpu_parallel_codegen_split_count": 1}
+QUICKLY = SAFELY | {"xla_cpu_parallel_codegen_split_count": 1}
+if jax.__version_info__ < (0, 11):
+    QUICKLY["xla_cpu_use_fusion_emitters"] = False
 # A single kernel cannot be shared among threads.
 _AS_ONE_KERNEL = QUICKLY | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-# What XLA's own SmallWhileLoopHoistingPass keeps out of a single kernel.
-_NEEDS_RUNTIME = re.compile(r"hlo\.(custom_call|scatter|sort|top_k|fft|convolution|rng)")
+
+# The primitives that XLA emits as plain loops. Any other may need its runtime, which a single
+# kernel cannot call, so a function that uses one is compiled in the ordinary way.
+_SELF_CONTAINED = frozenset(
+    """
+    abs add add_any div integer_pow max min mul neg one_minus_square pow rem sign square sub
+    ceil clamp floor round convert_element_type stop_gradient copy
+    cbrt erf exp expm1 log log1p logistic rsqrt sqrt
+    acos asin asinh atan atan2 cos cosh sin sinh tan tanh
+    and eq ge gt is_finite le le_to lt lt_to ne not or select_n xor
+    broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather iota pad reshape rev
+    slice split squeeze stack tile transpose unstack
+    argmax argmin cumsum dot_general reduce_and reduce_max reduce_min reduce_or reduce_sum
+    closed_call cond custom_jvp_call custom_linear_solve custom_vjp_call jit scan while
+    """.split()  # noqa: SIM905
+)
 
 _MOST_WORK_FOR_ONE_KERNEL = 10_000
 
@@ -38,18 +58,19 @@ def compiled(
         nested, large = jit(function), jit(function, compiler_options=options)
 
         @functools.partial(jit, compiler_options=_AS_ONE_KERNEL)
-        def one_kernel(*arguments: Any, **keywords: Any) -> Any:
+        def one_kernel(*arguments: Any, **keywords: Any) -> tuple[Any, Any]:
             call = functools.partial(nested, **keywords)
-            if not _NEEDS_RUNTIME.search(nested.lower(*arguments, **keywords).as_text()):
-                call = xla_metadata_call(call, xla_cpu_small_call="true", inlineable="false")
-            return call(*arguments)
+            if _is_self_contained(nested.trace(*arguments, **keywords).jaxpr.jaxpr):
+                return _as_one_kernel(call, arguments)
+            return call(*arguments), None
 
         @functools.wraps(function)
         def run(*arguments: Any, small: bool = False, **keywords: Any) -> Any:
             if not _sets_own_options():
                 return nested(*arguments, **keywords)
-            on_one_cpu = jax.default_backend() == "cpu" and jax.device_count() == 1
-            return (one_kernel if small and on_one_cpu else large)(*arguments, **keywords)
+            if small and _on_one_cpu():
+                return one_kernel(*arguments, **keywords)[0]
+            return large(*arguments, **keywords)
 
         return run
 
@@ -60,6 +81,46 @@ def is_small(weights: Any, batch_size: int) -> bool:
     """Whether calling the kernels of a step would cost more than running them."""
     count = sum(array.size for array in jax.tree.leaves(weights))
     return count * batch_size <= _MOST_WORK_FOR_ONE_KERNEL
+
+
+def _as_one_kernel(function: Callable[..., Any], arguments: Any) -> tuple[Any, jax.Array]:
+    """The function's result from a single kernel, and an array that the caller must return too.
+
+    XLA aborts the process on a kernel with an argument that nothing reads, and it may find an
+    argument to be needless only as it simplifies. So the kernel also returns one number of each
+    argument, and those that hold no number are not passed to it.
+    """
+    leaves, structure = jax.tree.flatten(arguments)
+
+    def kernel(passed: list[Any]) -> tuple[Any, jax.Array]:
+        whole = (
+            jnp.zeros(leaf.shape, leaf.dtype) if array is None else array
+            for leaf, array in zip(leaves, passed, strict=True)
+        )
+        firsts = [array.ravel()[0].real.astype("float32") for array in jax.tree.leaves(passed)]
+        return function(*structure.unflatten(whole)), jnp.array(firsts)
+
+    call = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
+    return call([leaf if leaf.size else None for leaf in leaves])
+
+
+def _is_self_contained(jaxpr: Jaxpr) -> bool:
+    """Whether a single kernel can compute it: from plain numbers, and with no help at run time."""
+    return (
+        any(result.aval.size for result in jaxpr.outvars)
+        and all(isinstance(argument.aval.dtype, np.dtype) for argument in jaxpr.invars)
+        and _SELF_CONTAINED.issuperset(_primitives(jaxpr))
+    )
+
+
+def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
+    yield from (equation.primitive.name for equation in jaxpr.eqns)
+    for inner in subjaxprs(jaxpr):
+        yield from _primitives(inner)
+
+
+def _on_one_cpu() -> bool:
+    return jax.default_backend() == "cpu" and jax.device_count() == 1
 
 
 def _sets_own_options() -> bool:

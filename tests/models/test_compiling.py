@@ -7,9 +7,8 @@ import pytest
 from support import assert_close, random_model, random_states
 
 import sympzoo as sz
+from sympzoo.models import compiling
 from sympzoo.models.compiling import compiled
-from sympzoo.training.pairing import pairs_for
-from sympzoo.training.problem import Problem
 
 TABLE = np.linspace(-1, 1, 5)
 WIDE = np.random.default_rng(0).normal(size=(300, 300)) / 300
@@ -39,6 +38,29 @@ def test_whatever_a_user_computes_gives_the_same_result(operation):
     assert_close(compiled()(thrice)(x, small=True), jax.jit(thrice)(x), atol=1e-14)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, other: jnp.sin(x),
+        lambda x, other: jnp.sin(x) + jnp.where(False, other.sum(), 0),
+        lambda x, other: jnp.concatenate([jnp.sin(x), other.ravel()])[:4],
+    ],
+    ids=["never read", "read in a dead branch", "sliced away"],
+)
+@pytest.mark.parametrize("shape", [(), (3,), (0,), (2, 0)])
+def test_an_argument_that_is_not_needed_does_no_harm(function, shape):
+    x = random_states(4)
+    assert_close(compiled()(function)(x, np.ones(shape), small=True), np.sin(x), atol=1e-15)
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    """The functions that were made a single kernel."""
+    made, make = [], compiling._as_one_kernel
+    monkeypatch.setattr(compiling, "_as_one_kernel", lambda f, x: made.append(f) or make(f, x))
+    return made
+
+
 def test_a_loop_long_enough_for_threads_to_share_is_computed_whole():
     x = np.linspace(0, 1, 400_000)
     twice = compiled()(lambda x: jax.lax.scan(lambda x, _: (jnp.sin(x), None), x, length=2)[0])
@@ -46,13 +68,14 @@ def test_a_loop_long_enough_for_threads_to_share_is_computed_whole():
 
 
 @pytest.mark.parametrize("architecture", sz.list_architectures())
-def test_a_small_batch_takes_the_path_that_it_takes_under_the_users_jit(architecture):
+def test_a_small_batch_takes_the_path_that_it_takes_under_the_users_jit(architecture, kernels):
     model, x = random_model(architecture), random_states(3, 4)
 
     def run(x):
         return sz.simulate(model, x, 0.01, steps=4, every=2)
 
     assert_close(run(x), jax.jit(run)(x), atol=1e-13)
+    assert len(kernels) == 1
 
 
 @pytest.mark.parametrize("mode", [jax.disable_jit, jax.debug_nans])
@@ -63,11 +86,12 @@ def test_simulate_works_in_jaxs_debugging_modes(mode):
     assert_close(path[1], model(x, 0.1), atol=1e-14)
 
 
-def test_a_jacobian_that_fused_products_once_spoiled_matches_a_finite_difference():
-    model = sz.load("kdv_burgers")
-    pairs = pairs_for(model, sz.system("kdv_burgers").sample(20, region="starts"))
-    problem = Problem.of(model, pairs, np.ones(1))
-    direction = np.random.default_rng(0).normal(size=problem.start.size)
-    ahead, behind = (problem.terms(problem.start + step * direction) for step in (1e-6, -1e-6))
-    ((_, jacobian),) = problem.jacobians(problem.start, np.ones(problem.errors))
-    assert_close(jacobian @ direction, (ahead - behind).ravel() / 2e-6, atol=1e-6)
+@pytest.mark.parametrize("options", [compiling.SAFELY, compiling.QUICKLY])
+def test_ynnpack_is_kept_out_where_xla_would_call_it(options):
+    def calls_ynnpack(options):
+        product = jax.jit(lambda a: (jnp.sin(a) @ a).sum(0), compiler_options=options)
+        return "__ynn_fusion" in product.lower(WIDE).compile().as_text()
+
+    if not calls_ynnpack({}):
+        pytest.skip("XLA does not use YNNPACK on this machine")
+    assert not calls_ynnpack(options)

@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from scipy.linalg import expm
 from support import assert_close, random_model, random_states
 
 import sympzoo as sz
@@ -99,3 +100,13 @@ def test_a_new_state_or_step_compiles_nothing(drift, caplog):
 def test_bad_arguments_are_named(drift, arguments, message):
     with pytest.raises(sz.SympzooError, match=message):
         sz.simulate(drift, **{"x0": [[0, 0], [0, 1]], "steps": 2} | arguments)
+
+
+def test_a_force_may_ignore_the_time():
+    model = sz.load("forced_oscillator").with_force(lambda x, t: -0.2 * x[1])
+    exact = expm(10 * np.array([[0, 1], [-1, -0.5]])) @ [0.1, 0]
+    assert_close(sz.simulate(model, [0.1, 0], 0.1, steps=100)[-1], exact, atol=1e-4)
+
+
+def test_an_empty_batch_has_an_empty_path(drift):
+    assert sz.simulate(drift, np.zeros((0, 2)), steps=3).shape == (4, 0, 2)
