@@ -1,24 +1,29 @@
 """Exporting a model: each file is checked against JAX before it gets its name."""
 
 import contextlib
-import json
 import os
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from sympzoo.export.atomic import require_free, staged
+from sympzoo.export.atomic import require_free, require_ours, staged
 from sympzoo.export.formats import format_of
 from sympzoo.export.graph import build_graph
 from sympzoo.export.interface import Options, Step
 from sympzoo.export.parity import compare, probes_for
-from sympzoo.export.probes import Probes
+from sympzoo.export.reference import SUFFIX, is_reference, reference_of, write_reference
 from sympzoo.export.report import ParityError, ParityReport
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 
-REFERENCE_SUFFIX = ".reference.json"
+# A header of such a name would hide the system's from every program that is built beside it.
+_SYSTEM_HEADERS = """
+    alloca assert complex ctype endian errno fcntl features fenv float inttypes iso646 limits locale
+    malloc math memory pthread sched setjmp signal stdalign stdarg stdatomic stdbit stdbool
+    stdckdint stddef stdint stdio stdlib stdnoreturn string strings tgmath threads time uchar unistd
+    wchar wctype windows
+"""
 
 
 def to_file(
@@ -46,7 +51,7 @@ def to_file(
         guard: Give NaN outside the model's limits.
         dtype: "float64" or "float32". The default is the model's.
         reference: Write inputs and JAX's outputs to `<name>.reference.json`, to test a host with.
-        overwrite: Replace files that exist.
+        overwrite: Replace the file, and the header and test values that were exported with it.
 
     Raises:
         ParityError: If the file would differ from the model. Nothing is then written.
@@ -64,10 +69,12 @@ def to_file(
         if not report.passed:
             raise ParityError(f"Nothing was written, since {report}")
         if reference:
-            _write_reference(probes, draft.with_suffix(REFERENCE_SUFFIX))
-        for target in reversed(targets):
+            write_reference(probes.inputs, probes.outputs, draft)
+        for target in targets:  # They are renamed in reverse, the file itself last.
             place = renames.enter_context(staged(target, overwrite=overwrite))
             shutil.copyfile(draft.with_name(target.name), place)
+        if not reference and (outdated := reference_of(path)):
+            outdated.unlink()
     return report
 
 
@@ -88,17 +95,27 @@ def to_fmu(model: Model, path: str | os.PathLike[str], **options: Any) -> Parity
 
 def require_destination(path: Path, *, overwrite: bool, reference: bool = False) -> list[Path]:
     """The files that an export would write, provided that it may."""
-    suffixes = [*format_of(path).companions, *[REFERENCE_SUFFIX] * reference, path.suffix]
-    return [require_free(path.with_suffix(each), overwrite=overwrite) for each in suffixes]
+    targets = [require_free(path, overwrite=overwrite)]
+    advice = "give the export another name"
+    if format_of(path).has_header:
+        if path.stem.lower() in _SYSTEM_HEADERS.split():
+            raise SympzooError(f"{path.stem}.h would hide the header of C's library, so {advice}.")
+        targets.append(
+            require_ours(path.with_suffix(".h"), _is_header, advice, overwrite=overwrite)
+        )
+    if reference:
+        values = path.with_suffix(SUFFIX)
+        targets.append(require_ours(values, is_reference, advice, overwrite=overwrite))
+    elif outdated := reference_of(path):
+        require_free(outdated, overwrite=overwrite)
+    return targets
+
+
+def _is_header(path: Path) -> bool:
+    return b"_SYMPZOO_H" in path.read_bytes()
 
 
 def _ending_in(suffix: str, path: str | os.PathLike[str]) -> Path:
     if Path(path).suffix != suffix:
         raise SympzooError(f"{os.fspath(path)} must end in {suffix}.")
     return Path(path)
-
-
-def _write_reference(probes: Probes, path: Path) -> None:
-    sides = {"inputs": probes.inputs, "outputs": probes.outputs}
-    lists = {side: {name: a.tolist() for name, a in each.items()} for side, each in sides.items()}
-    path.write_text(json.dumps(lists) + "\n")

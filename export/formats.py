@@ -18,20 +18,20 @@ class Format(NamedTuple):
     """How to write a file from the ONNX graph, read its metadata, and run it.
 
     Attributes:
-        companions: The suffixes of the other files that `write` puts beside it.
+        has_header: Whether `write` puts a `.h` beside it.
         holds_inputs: Whether its `u_next` is always `u`.
     """
 
     write: Callable[[Step, onnx.ModelProto, Path], None]
     metadata: Callable[[Path], Any]
     engines: Callable[[Path, Step], AbstractContextManager[dict[str, Engine]]]
-    companions: tuple[str, ...] = ()
+    has_header: bool = False
     holds_inputs: bool = False
 
 
 FORMATS = {
     ".onnx": Format(write_onnx, onnx_metadata, onnx_engines),
-    ".c": Format(write_c, c_metadata, c_engines, companions=(".h",)),
+    ".c": Format(write_c, c_metadata, c_engines, has_header=True),
     ".fmu": Format(write_fmu, fmu_metadata, fmu_engines, holds_inputs=True),
 }
 

@@ -105,6 +105,29 @@ def test_nothing_is_replaced_unasked(model, tmp_path, existing):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+@pytest.mark.parametrize("existing", ["step.h", "step.reference.json"])
+def test_overwrite_spares_a_file_that_is_neither_ours_nor_named(model, tmp_path, existing):
+    (tmp_path / existing).write_text('{"outputs": "mine"}')
+    with pytest.raises(sz.SympzooError, match="not marked as sympzoo's"):
+        sz.export.to_c(model, tmp_path / "step.c", reference=True, overwrite=True)
+    assert [path.name for path in tmp_path.iterdir()] == [existing]
+
+
+def test_test_values_go_with_the_file_that_they_describe(model, tmp_path):
+    values = tmp_path / "step.reference.json"
+    sz.export.to_c(model, tmp_path / "step.c", reference=True)
+    sz.export.to_onnx(model, tmp_path / "step.onnx", overwrite=True)
+    assert json.loads(values.read_text())["file"] == "step.c"
+    sz.export.to_c(model, tmp_path / "step.c", dt=0.1, overwrite=True)
+    assert not values.exists()
+
+
+@pytest.mark.parametrize("name", ["math.c", "Time.c"])
+def test_no_header_hides_one_of_the_system(model, tmp_path, name):
+    with pytest.raises(sz.SympzooError, match="would hide"):
+        sz.export.to_c(model, tmp_path / name)
+
+
 def test_a_missing_compiler_is_named(model, tmp_path, monkeypatch):
     monkeypatch.setenv("CC", str(tmp_path / "no-compiler"))
     with pytest.raises(sz.SympzooError, match="need a C compiler"):

@@ -46,7 +46,7 @@ def design(
 ) -> None:
     """Fit and export an integrator for a Hamiltonian, or say what accuracy is within reach."""
     from sympzoo import storage
-    from sympzoo.cli.outputs import require_outputs, write_picture
+    from sympzoo.cli.outputs import require_apart, require_outputs, write_picture
     from sympzoo.export import files
 
     region: sz.Well | sz.Box
@@ -58,6 +58,7 @@ def design(
         raise SympzooError("Give the region as either --depth, or --low and --high.")
     files.require_destination(output, overwrite=overwrite)
     require_outputs(save, plot, overwrite=overwrite)
+    require_apart(output, save)
     if save:
         storage.require_destination(save, overwrite=overwrite)
 

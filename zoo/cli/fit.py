@@ -60,13 +60,14 @@ def fit(
     if past_inputs:
         data = data.with_past_inputs(past_inputs)
 
-    from sympzoo.cli.outputs import require_outputs, write_picture
+    from sympzoo.cli.outputs import picture_beside, require_apart, require_outputs, write_picture
     from sympzoo.models import checks
     from sympzoo.storage import require_destination
 
     require_destination(output, overwrite=overwrite)
-    plot = plot or Path(f"{output}.png")
-    require_outputs(output, plot, overwrite=overwrite)
+    plot = plot or picture_beside(output, overwrite=overwrite)
+    require_outputs(output, plot, reads=files, overwrite=overwrite)
+    require_apart(output, plot, snapshots)
     result = sz.fit(
         saved or _new_model(name, data, angles, parse_settings(settings), seed),
         data,

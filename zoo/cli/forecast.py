@@ -31,10 +31,10 @@ def forecast(
     overwrite: Overwrite = False,
 ) -> None:
     """Run a model freely along recordings, and score it. Columns default to the model's names."""
-    from sympzoo.cli.outputs import require_outputs, write_picture, write_table
+    from sympzoo.cli.outputs import files_of_model, require_outputs, write_picture, write_table
     from sympzoo.data.past_inputs import recorded_inputs
 
-    require_outputs(output, plot, overwrite=overwrite)
+    require_outputs(output, plot, reads=[*files, *files_of_model(name)], overwrite=overwrite)
     model = sz.load(name)
     names = model.card.state_names
     data = sz.read_csv(

@@ -2,36 +2,79 @@
 
 import contextlib
 import csv
+import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import PIL.Image
 
-from sympzoo.export.atomic import require_free, staged
+from sympzoo.catalogue import CARD_FILE, locate
+from sympzoo.export.atomic import require_free, require_ours, staged
 from sympzoo.models.errors import SympzooError, unknown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PICTURE_FORMATS = (".png", ".svg", ".pdf")
+_PNG_MARK = {"Software": "sympzoo"}
 _ROWS_AT_ONCE = 10_000
 
 
-def require_outputs(output: Path | None, picture: Path | None, *, overwrite: bool) -> None:
-    """Refuse paths that could not be written to, before the work that leads up to them."""
+def require_outputs(
+    output: Path | None,
+    picture: Path | None,
+    *,
+    reads: Iterable[Path | None] = (),
+    overwrite: bool,
+) -> None:
+    """Refuse paths that could not be written to, before the work that leads up to them.
+
+    Args:
+        reads: The command's own input, which not even `overwrite` replaces.
+    """
     if picture and picture.suffix.lower() not in _PICTURE_FORMATS:
         raise unknown("picture format", picture.suffix, _PICTURE_FORMATS)
-    if output and picture and output.resolve() == picture.resolve():
-        raise SympzooError(f"{output} cannot hold both the output and the picture.")
-    for path in filter(None, (output, picture)):
+    if picture and picture.is_dir():
+        raise SympzooError(f"{picture} is a folder.")
+    require_apart(output, picture)
+    paths = [path for path in (output, picture) if path]
+    for path, source in itertools.product(paths, filter(None, reads)):
+        if path.exists() and source.exists() and path.samefile(source):
+            raise SympzooError(f"{path} is an input of this command, so it will not be replaced.")
+    for path in paths:
         require_free(path, overwrite=overwrite)
 
 
+def require_apart(*outputs: Path | None) -> None:
+    for first, second in itertools.combinations(filter(None, outputs), 2):
+        if first.resolve() == second.resolve():
+            raise SympzooError(f"{first} is named for two outputs. Give each its own name.")
+
+
+def files_of_model(name: str) -> list[Path]:
+    folder = locate(name)
+    return [folder / CARD_FILE, *folder.glob("weights-*/**/*")]
+
+
+def picture_beside(output: Path, *, overwrite: bool) -> Path:
+    """The name for a picture that the user did not name."""
+    advice = "name the picture with --plot"
+    return require_ours(Path(f"{output}.png"), _is_our_png, advice, overwrite=overwrite)
+
+
 def write_picture(figure: "Figure", path: Path, *, overwrite: bool) -> None:
+    mark = _PNG_MARK if path.suffix.lower() == ".png" else None
     with staged(path, overwrite=overwrite) as draft:
-        figure.savefig(draft, dpi=130)
+        figure.savefig(draft, dpi=130, metadata=mark)
+
+
+def _is_our_png(path: Path) -> bool:
+    with contextlib.suppress(OSError), PIL.Image.open(path) as image:
+        return _PNG_MARK.items() <= image.info.items()
+    return False
 
 
 def write_table(

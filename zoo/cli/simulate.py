@@ -34,12 +34,12 @@ def simulate(
     """Run a model, and write its path as CSV."""
     import numpy as np
 
-    from sympzoo.cli.outputs import require_outputs, write_picture, write_table
+    from sympzoo.cli.outputs import files_of_model, require_outputs, write_picture, write_table
     from sympzoo.data.past_inputs import lagged, recorded_inputs
     from sympzoo.data.schedule import read_schedule
     from sympzoo.models import checks
 
-    require_outputs(output, plot, overwrite=overwrite)
+    require_outputs(output, plot, reads=[drive, *files_of_model(name)], overwrite=overwrite)
     model = sz.load(name)
     card, every = model.card, checks.whole("every", every, 1)
     recorded, past_inputs = recorded_inputs(card.input_names)
