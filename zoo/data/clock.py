@@ -53,3 +53,24 @@ def _last_digit(t: np.ndarray) -> float:
         if np.array_equal(np.round(large, decimals), large):
             return max(10.0**-decimals, float(np.spacing(np.abs(t).max())))
     return float(np.spacing(np.abs(t).max()))
+
+
+def evened(dt: np.ndarray, t: np.ndarray) -> np.ndarray:
+    """The steps as one value, if they differ by no more than the arithmetic of these times."""
+    steps, noise = dt[dt > 0], 2 * float(np.spacing(np.abs(t).max()))
+    if not len(steps) or np.ptp(steps) > max(2 * noise, 1e-9 * steps[0]) or noise > steps[0] / 100:
+        return dt
+    step = steps[0] + np.mean(steps - steps[0])
+    return _simplest(float(step), max(noise, float(np.ptp(steps)))) * (dt > 0)
+
+
+def _simplest(step: float, accuracy: float) -> float:
+    """A round step, or that of a round rate, which lies too close to be chance; or else `step`."""
+    for digits in range(1, 13):
+        for sign in (1, -1):
+            place = 10.0 ** (np.floor(np.log10(step**sign)) + 1 - digits) / step**sign
+            rounded = float(f"{step**sign:.{digits}g}")
+            candidate = rounded if sign == 1 else 1 / rounded
+            if abs(candidate - step) <= accuracy < place * step / 10:
+                return candidate
+    return step

@@ -1,11 +1,13 @@
 """Observed motion: separate pairs of states, or whole runs."""
 
 import dataclasses
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, Self
 
 import numpy as np
 
+from sympzoo.data import clock, turns
+from sympzoo.data.holding_out import steps_to_hold_out
 from sympzoo.data.past_inputs import lagged, with_lags
 from sympzoo.models.checks import numbers, whole
 from sympzoo.models.errors import SympzooError
@@ -22,7 +24,10 @@ class Dataset:
         dt: The step from each row to the next, and zero on the last row of a run.
         u: The inputs, (rows, inputs), if there are any.
         dxdt: The measured derivatives, if there are any.
-        dt_tolerance: How far the steps were rounded where they came from.
+        parameters: The value of each named physical constant, for each row.
+        past_inputs: How many earlier values of the recorded inputs follow them in `u`.
+        dt_tolerance: How far the true step may lie from `dt`, where that came from a file's clock.
+        notes: What was dropped, cut or assumed when the data was read.
     """
 
     t: np.ndarray
@@ -32,7 +37,10 @@ class Dataset:
     dxdt: np.ndarray | None = None
     state_names: tuple[str, ...] | None = None
     input_names: tuple[str, ...] | None = None
+    parameters: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    past_inputs: int = 0
     dt_tolerance: float = 0.0
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def from_pairs(
@@ -44,27 +52,29 @@ class Dataset:
         t: Any = 0.0,
         u: Any = None,
         dxdt: Any = None,
+        parameters: Mapping[str, Any] | None = None,
         state_names: Sequence[str] | None = None,
         input_names: Sequence[str] | None = None,
     ) -> Self:
         """Separate steps from `x` to `x_next`, both (pairs, dim).
 
-        `dt` and `t` are one number, or one for each pair. `u` and `dxdt` belong to `x`.
+        `dt`, `t` and each of the `parameters` are one number, or one for each pair. `u` and `dxdt`
+        belong to `x`. A single input may be a 1-D array.
         """
         x = numbers("x", x, (None, None))
         x_next = numbers("x_next", x_next, x.shape)
-        dt, t = (
-            numbers(name, np.full(len(x), value) if np.ndim(value) == 0 else value, (len(x),))
-            for name, value in (("dt", dt), ("t", t))
-        )
+        dt, t = _one_for_each("dt", dt, len(x)), _one_for_each("t", t, len(x))
         if (dt <= 0).any():
             raise SympzooError(f"dt must be positive, got {dt.min()} for pair {dt.argmin()}.")
+        if np.ptp(dt):
+            dt = clock.evened(dt, t + dt)
         return cls(
             t=np.stack([t, t + dt], axis=1).ravel(),
             x=np.stack([x, x_next], axis=1).reshape(-1, x.shape[1]),
             dt=np.stack([dt, 0 * dt], axis=1).ravel(),
-            u=None if u is None else numbers("u", u, (len(x), None)).repeat(2, axis=0),
+            u=None if u is None else numbers("u", _as_columns(u), (len(x), None)).repeat(2, axis=0),
             dxdt=None if dxdt is None else numbers("dxdt", dxdt, x.shape).repeat(2, axis=0),
+            parameters=_for_each_row(parameters, np.full(len(x), 2)),
             state_names=None if state_names is None else tuple(state_names),
             input_names=None if input_names is None else tuple(input_names),
         )
@@ -77,15 +87,17 @@ class Dataset:
         u: Any = None,
         *,
         dxdt: Any = None,
+        parameters: Mapping[str, Any] | None = None,
         state_names: Sequence[str] | None = None,
         input_names: Sequence[str] | None = None,
         missing: bool = False,
     ) -> Self:
         """Runs of states: `x` is (time, dim), (runs, time, dim) or a list of runs.
 
-        `u` and `dxdt` are shaped alike. `t` has the times of each run, or one row that all share.
-        With `missing`, NaN in `x` is a value that was not measured, and a whole column of it is a
-        hidden state.
+        `u` and `dxdt` are shaped alike, but a single input needs no last axis. `t` has the times of
+        each run, or one row that all share. Each of the `parameters` is one number, or one for each
+        run. With `missing`, NaN in `x` is a value that was not measured, and a whole column of it
+        is a hidden state.
         """
         for name, value in (("t", t), ("x", x)):
             if not isinstance(value, Sized) or not len(value):
@@ -108,12 +120,14 @@ class Dataset:
                 [numbers(name, run, (len(t), width), missing=missing) for run, t in pieces]
             )
 
+        t = np.concatenate(times)
         return cls(
-            t=np.concatenate(times),
+            t=t,
             x=joined("x", x, missing=missing),
-            dt=np.concatenate([np.diff(run, append=run[-1]) for run in times]),
-            u=None if u is None else joined("u", u),
+            dt=clock.evened(np.concatenate([np.diff(run, append=run[-1]) for run in times]), t),
+            u=None if u is None else joined("u", [_as_columns(run) for run in u]),
             dxdt=None if dxdt is None else joined("dxdt", dxdt),
+            parameters=_for_each_row(parameters, [len(run) for run in times]),
             state_names=None if state_names is None else tuple(state_names),
             input_names=None if input_names is None else tuple(input_names),
         )
@@ -151,18 +165,40 @@ class Dataset:
 
     def only(self, stretches: Sequence[slice]) -> Self:
         """These stretches of rows, each as a run of its own."""
-        rows = np.r_[tuple(stretches)]
-        part = dataclasses.replace(self, **{name: a[rows] for name, a in self._columns().items()})
+        part = self._rows(np.r_[tuple(stretches)])
         part.dt[np.cumsum([each.stop - each.start for each in stretches]) - 1] = 0.0
         return part
 
     def followed_by(self, other: "Dataset") -> Self:
-        """The runs of both, which have the same states and inputs."""
+        """The runs of both, which have the same states, inputs and parameters."""
+        if self.parameters.keys() != other.parameters.keys():
+            raise SympzooError(
+                f"One dataset has the parameters {list(self.parameters)}, and the other has "
+                f"{list(other.parameters)}."
+            )
         mine, theirs = self._columns(), other._columns()
         joined: dict[str, Any] = {"dxdt": None}  # Unless both have it.
         for name in mine.keys() & theirs:
             joined[name] = np.concatenate([mine[name], theirs[name]])
-        return dataclasses.replace(self, **joined)
+        return dataclasses.replace(
+            self,
+            **joined,
+            parameters={k: np.append(a, other.parameters[k]) for k, a in self.parameters.items()},
+            dt_tolerance=max(self.dt_tolerance, other.dt_tolerance),
+            notes=tuple(dict.fromkeys(self.notes + other.notes)),
+        )
+
+    def _rows(self, rows: np.ndarray) -> Self:
+        columns = {name: a[rows] for name, a in self._columns().items()}
+        parameters = {name: a[rows] for name, a in self.parameters.items()}
+        return dataclasses.replace(self, **columns, parameters=parameters)
+
+    def _steps(self, starts: np.ndarray) -> Self:
+        """The steps that start at the marked rows. Those that follow each other stay one run."""
+        rows = np.flatnonzero(starts | np.roll(starts, 1))
+        part = self._rows(rows)
+        part.dt[~starts[rows]] = 0.0
+        return part
 
     def _columns(self) -> dict[str, Any]:
         return {name: a for name, a in vars(self).items() if isinstance(a, np.ndarray)}
@@ -175,38 +211,55 @@ class Dataset:
         """
         if self.u is None:
             raise SympzooError("Past inputs need inputs, and the data has none.")
+        if self.past_inputs:
+            raise SympzooError(f"The data has {self.past_inputs} past inputs already.")
         count = whole("The count of past inputs", count, 1, 100)
         starts = np.arange(len(self.t)) * np.append(True, self.dt[:-1] == 0)
         u = lagged(self.u, count, np.maximum.accumulate(starts))
         names = self.input_names and with_lags(self.input_names, count)
-        return dataclasses.replace(self, u=u, input_names=names)
+        return dataclasses.replace(self, u=u, input_names=names, past_inputs=count)
 
     def wrapping(self) -> list[int]:
         """The states that look like wrapped angles: they span one turn, and jump across it."""
-        with np.errstate(invalid="ignore"):
-            jump = np.fmax.reduce(np.abs(np.diff(self.x, axis=0))[self.dt[:-1] > 0], initial=0.0)
-            span = np.fmax.reduce(self.x) - np.fmin.reduce(self.x)
-        return np.flatnonzero((jump > 1.7 * np.pi) & (span < 2.05 * np.pi)).tolist()
+        return np.flatnonzero(turns.seem_to_wrap(self.x, self.dt > 0)).tolist()
 
     def unwrapped(self, angles: Sequence[int]) -> Self:
         """A copy in which these states do not jump by 2π within a run.
 
         Each run is moved by whole turns to lie around a mean from −π/2 to 3π/2, so that swings
-        about 0 and about π come out alike in every recording.
+        about 0 and about π come out alike in every recording. An angle that moves by more than π
+        in a step because it is fast, and not because it wraps, is left as it is.
         """
         x = self.x.copy()
-        for angle in (x[run, column] for column in angles for run in self.runs()):
-            if (known := ~np.isnan(angle)).any():
-                smooth = np.unwrap(angle[known])
-                angle[known] = smooth - 2 * np.pi * np.floor(smooth.mean() / (2 * np.pi) + 0.25)
+        for column in angles:
+            x[:, column] = turns.unwrapped(x[:, column], self.runs())
         return dataclasses.replace(self, x=x)
 
     def split(self, share: float, seed: int = 0, *, stretches: int = 40) -> tuple[Self, Self]:
-        """The data to train on, and about `share` of it, in whole stretches, to hold out."""
-        first = np.flatnonzero(self.dt)
-        count = min(stretches, len(first))
-        chosen = np.random.default_rng(seed).permutation(count)[: max(1, round(share * count))]
-        held = np.zeros(len(self.dt), bool)
-        held[first] = np.isin(np.arange(len(first)) * count // len(first), chosen)
-        training, held_out = self.dt * ~held, self.dt * held
-        return dataclasses.replace(self, dt=training), dataclasses.replace(self, dt=held_out)
+        """The data to train on, and about `share` of it, in whole stretches, to hold out.
+
+        The stretches are drawn so that they hold a fair share of the motion too, and are made
+        shorter if that takes it. The row between two stretches belongs to both.
+        """
+        is_step = self.dt > 0
+        held = np.zeros_like(is_step)
+        held[is_step] = steps_to_hold_out(self.x[is_step], share, stretches, seed)
+        return self._steps(is_step & ~held), self._steps(held)
+
+
+def _as_columns(u: Any) -> Any:
+    """Inputs as (rows, inputs), where a single one may have come as a 1-D array."""
+    is_flat = isinstance(u, Sized) and len(u) and np.ndim(next(iter(u))) == 0
+    return np.reshape(np.asarray(u), (-1, 1)) if is_flat and not hasattr(u, "columns") else u
+
+
+def _one_for_each(name: str, value: Any, count: int) -> np.ndarray:
+    return numbers(name, np.full(count, value) if np.ndim(value) == 0 else value, (count,))
+
+
+def _for_each_row(parameters: Mapping[str, Any] | None, lengths: Any) -> dict[str, np.ndarray]:
+    """The parameters of runs of these lengths."""
+    parameters = {} if parameters is None else parameters
+    if not isinstance(parameters, Mapping) or not all(isinstance(k, str) for k in parameters):
+        raise SympzooError(f'parameters needs names and values, as {{"k": 2}}, got {parameters!r}.')
+    return {k: _one_for_each(k, v, len(lengths)).repeat(lengths) for k, v in parameters.items()}
