@@ -180,10 +180,13 @@ def _reshaped(array: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _widened(array: Any, width: Any) -> Any:
-    shape = (*array.shape[:-1], width)
-    return (
-        array if array.shape == shape else lax.broadcast_in_dim(array, shape, (*range(array.ndim),))
-    )
+    return _stretched(array, (*array.shape[:-1], width))
+
+
+def _stretched(array: Any, shape: tuple[Any, ...]) -> Any:
+    if array.shape == shape:
+        return array
+    return lax.broadcast_in_dim(array, shape, (*range(len(shape) - array.ndim, len(shape)),))
 
 
 def _only_reshapes(op: Op) -> bool:
@@ -196,4 +199,7 @@ def _only_reshapes(op: Op) -> bool:
 
 def _where(chosen: Any, a: Any, b: Any) -> Any:
     # onnxruntime's Where takes no booleans.
-    return (chosen & a) | (~chosen & b) if a.dtype == np.bool_ else jnp.where(chosen, a, b)
+    if a.dtype == np.bool_:
+        return (chosen & a) | (~chosen & b)
+    shape = jnp.broadcast_shapes(chosen.shape, a.shape, b.shape)
+    return lax.select(*(_stretched(each, shape) for each in (chosen, a, b)))

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import json
 import pkgutil
+import threading
 from collections.abc import Iterator
 
 import jax
@@ -11,7 +12,7 @@ import jax2onnx
 import numpy as np
 import onnx
 import onnx_ir as ir
-from jax2onnx.plugins import plugin_system
+from jax2onnx.converter import conversion_api
 
 from sympzoo.export.columns import batched
 from sympzoo.export.interface import Step
@@ -25,11 +26,12 @@ OPSET, IR_VERSION = 17, 8
 SHORT_STATE = 64
 """Longer states are taken to be grids, whose sparse operators must not become dense matrices."""
 
+_CONVERTING = threading.Lock()
+
 
 def build_graph(step: Step) -> onnx.ModelProto:
     dtype = np.dtype(step.options.dtype)
-    with jax.enable_x64(dtype == np.float64), _plugins_for_jax_alone():
-        # Plain JAX traces the model, since not all that jax2onnx patches can be differentiated.
+    with jax.enable_x64(dtype == np.float64), _without_patching_jax():
         program = flatten(step, *(jax.ShapeDtypeStruct(s, dtype) for s in step.inputs.values()))
         batch = jax.export.symbolic_shape("batch")
         shapes = [() if name == "dt" else (*batch, *shape) for name, shape in step.inputs.items()]
@@ -50,18 +52,24 @@ def build_graph(step: Step) -> onnx.ModelProto:
 
 
 @contextlib.contextmanager
-def _plugins_for_jax_alone() -> Iterator[None]:
-    """Spare the four seconds in which jax2onnx would build its examples for other libraries."""
-    for name in ("core", "lax", "nn", "numpy", "random"):
-        package = importlib.import_module(f"jax2onnx.plugins.jax.{name}")
-        for plugin in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            importlib.import_module(plugin.name)
-    before = plugin_system._already_imported_plugins
-    plugin_system._already_imported_plugins = True
-    try:
-        yield
-    finally:  # The user's own conversions still get every plugin.
-        plugin_system._already_imported_plugins = before
+def _without_patching_jax() -> Iterator[None]:
+    """Have jax2onnx convert JAX's own primitives, which are all that a program holds.
+
+    Left to itself it replaces the functions of `jax.numpy`, `lax` and Flax while it traces. That
+    holds for every thread, so it would break a fit that runs meanwhile, and JAX would cache the
+    broken traces. It would also spend four seconds on its plugins for other libraries.
+    """
+    with _CONVERTING:
+        for name in ("core", "lax"):
+            package = importlib.import_module(f"jax2onnx.plugins.jax.{name}")
+            for plugin in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+                importlib.import_module(plugin.name)
+        patching = conversion_api._activate_plugin_worlds
+        conversion_api._activate_plugin_worlds = contextlib.nullcontext
+        try:
+            yield
+        finally:  # The user's own conversions still get every plugin.
+            conversion_api._activate_plugin_worlds = patching
 
 
 def count_nodes(graph: onnx.GraphProto) -> int:

@@ -18,6 +18,8 @@ def simplify(model: ir.Model, input_names: Sequence[str], output_names: Sequence
         _read_constants_from_outside(loop)
     for expand in _nodes(model, "Expand"):
         _leave_to_broadcasting(expand)
+    for where in _nodes(model, "Where"):
+        _broadcast_in_where(where)
     _tidy(model)
     _restore_shapes(model)
     for add in _nodes(model, "Add"):
@@ -87,6 +89,15 @@ def _leave_to_broadcasting(expand: Any) -> None:
     users = {user.op_type for user in expand.outputs[0].consumers()}
     if rest and rest.op_type == "Slice" and users <= {"Add", "Sub", "Mul", "Div"}:
         expand.outputs[0].replace_all_uses_with(expand.inputs[0])
+
+
+def _broadcast_in_where(where: Any) -> None:
+    """JAX stretches every operand of a choice, where ONNX needs only one case of the full shape."""
+    makers = [value.producer() for value in where.inputs]
+    stretched = [node is not None and node.op_type == "Expand" for node in makers]
+    if not all(stretched[1:]):
+        for index in np.flatnonzero(stretched):
+            where.replace_input_with(index, makers[index].inputs[0])
 
 
 def _restore_shapes(model: ir.Model) -> None:

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +14,7 @@ from jax import lax
 from support import assert_close, random_model, random_states
 
 import sympzoo as sz
+from sympzoo.export import columns
 from sympzoo.export.graph import build_graph, count_nodes
 from sympzoo.export.interface import Options, Step
 from sympzoo.models.config import Config
@@ -97,7 +100,20 @@ def test_states_of_a_batch_do_not_affect_one_another(tmp_path):
     session, x = onnxruntime.InferenceSession(tmp_path / "step.onnx"), random_states(8, 4)
     x[3] = np.nan
     alone = [session.run(None, {"x": each[None]})[0][0] for each in x]
-    assert_close(session.run(None, {"x": x})[0], alone, rtol=1e-14)
+    assert_close(session.run(None, {"x": x})[0], alone, rtol=1e-14, equal_nan=True)
+
+
+def test_exports_from_several_threads_leave_jax_alone(tmp_path, monkeypatch):
+    def functions():
+        return [dict(vars(module)) for module in (jnp, lax, jax.nn)]
+
+    before, meanwhile, fold = functions(), [], columns.fold
+    monkeypatch.setattr(columns, "fold", lambda *a: meanwhile.append(functions()) or fold(*a))
+    model, paths = Function(jnp.sin, 2), [tmp_path / f"{name}.onnx" for name in "abcd"]
+    with ThreadPoolExecutor(len(paths)) as pool:
+        assert all(each.passed for each in pool.map(partial(sz.export.to_onnx, model), paths))
+    assert meanwhile
+    assert all(seen == before for seen in [*meanwhile, functions()])
 
 
 def test_the_users_own_conversions_still_get_all_of_jax2onnx(tmp_path):
