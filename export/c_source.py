@@ -27,7 +27,7 @@ _C_METADATA = re.compile(r"^/\* sympzoo (\w+) (.*) \*/$", re.MULTILINE)
 
 def write_c(step: Step, graph: onnx.ModelProto, path: Path) -> None:
     """Write the source, and its header beside it."""
-    dtype, writer = step.options.dtype, Writer()
+    dtype, writer = step.options.dtype, Writer(identifier(path))
     inputs = [
         View.whole("(&dt)", (), dtype) if name == "dt" else View.whole(name, (1, *shape), dtype)
         for name, shape in step.inputs.items()

@@ -55,7 +55,8 @@ class Writer:
         live: The values still needed. The arrays of all others are used again.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
         self.lines: list[str] = []
         self.depth = 1
         self.arrays: dict[str, tuple[np.dtype, int]] = {}
@@ -96,7 +97,8 @@ class Writer:
         """The value as an array, which for a constant is a static table."""
         if isinstance(value, View):
             return value
-        name = self.tables.setdefault((value.dtype, value.tobytes()), f"c{len(self.tables)}")
+        unused = f"{self.prefix}_c{len(self.tables)}"
+        name = self.tables.setdefault((value.dtype, value.tobytes()), unused)
         return View.whole(name, value.shape, value.dtype)
 
     def copy(self, value: Value) -> View:

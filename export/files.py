@@ -35,6 +35,8 @@ def to_file(
     whole_path: bool = False,
     inverse: bool = False,
     energy: bool = False,
+    jacobian: bool = False,
+    survived: bool = False,
     guard: bool = True,
     dtype: Any = None,
     reference: bool = False,
@@ -48,6 +50,8 @@ def to_file(
         whole_path: Add the output `path`, the state after each of them.
         inverse: Export the exact inverse of the step.
         energy: Add the output `energy`, of `x_next`.
+        jacobian: Add the output `jacobian`, and `input_jacobian` if the model has inputs.
+        survived: Add the output `survived`, the count of steps that each state took.
         guard: Give NaN outside the model's limits.
         dtype: "float64" or "float32". The default is the model's.
         reference: Write inputs and JAX's outputs to `<name>.reference.json`, to test a host with.
@@ -60,6 +64,7 @@ def to_file(
     targets = require_destination(path, overwrite=overwrite, reference=reference)
     choices = {"dt": dt, "steps": steps, "whole_path": whole_path, "inverse": inverse}
     others = {"energy": energy, "guard": guard, "dtype": dtype or model.dtype}
+    others |= {"jacobian": jacobian, "survived": survived}
     step = Step(model, Options.parse(choices | others))
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as renames:
         draft = Path(scratch, path.name)

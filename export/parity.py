@@ -95,11 +95,21 @@ def _in_float64(engine: Engine, step: Step) -> Run:
     return run
 
 
-def _error(found: np.ndarray, expected: np.ndarray, unit: np.ndarray) -> float:
+def _error(probes: Probes, name: str, found: np.ndarray, expected: np.ndarray) -> float:
     if found.shape != expected.shape:
         return np.inf
-    errors = np.abs(found - expected) / np.maximum(unit, np.abs(expected))
+    size = np.maximum(_unit(probes, name), np.abs(expected))
+    errors = np.abs(probes.step.difference(name, found, expected)) / size
     return float(np.where(np.isnan(errors), np.inf, errors)[~np.isnan(expected)].max(initial=0))
+
+
+def _unit(probes: Probes, name: str) -> np.ndarray:
+    """The size by which an output's errors are measured."""
+    sizes = np.abs(probes.outputs[name]) + 1e-300
+    if name.endswith("jacobian"):  # Each column is a change of the state.
+        unit = probes.unit.reshape(-1, *[1] * (sizes.ndim - 2))
+        return unit * (sizes / unit).max((0, 1))
+    return probes.unit if name in ("x_next", "path") else sizes.max()
 
 
 def _one_call(probes: Probes, runs: dict[str, Run], precision: _Precision) -> Check:
@@ -107,9 +117,7 @@ def _one_call(probes: Probes, runs: dict[str, Run], precision: _Precision) -> Ch
     for run in runs.values():
         for batch in (slice(None), slice(1)):
             for name, found in run(rows(probes.inputs, batch)).items():
-                expected = probes.outputs[name]
-                unit = np.abs(expected).max() + 1e-300 if name == "energy" else probes.unit
-                errors.append(_error(found, expected[batch], unit))
+                errors.append(_error(probes, name, found, probes.outputs[name][batch]))
     tolerance = precision.step if probes.step.options.steps == 1 else precision.long_run
     return Check(max(errors), tolerance, f"{len(probes.inputs['x'])} states, in {'; '.join(runs)}")
 
@@ -122,7 +130,7 @@ def _long_run(probes: Probes, run: Run, precision: _Precision) -> Check:
     inputs, error = rows(probes.inputs, longest), 0.0
     for expected in orbits[:, longest]:
         inputs = probes.advanced(inputs, run(inputs)["x_next"])
-        error = max(error, _error(inputs["x"], expected, probes.unit))
+        error = max(error, _error(probes, "x_next", inputs["x"], expected))
     tolerance = precision.long_run * probes.coarseness
     return Check(error, tolerance, f"{len(orbits) * steps:,} steps of regular orbits")
 
@@ -136,7 +144,8 @@ def _symplecticity(probes: Probes, run: Run, precision: _Precision) -> Check:
     points = x + np.array([1, -1, 2, -2])[:, None, None, None] * h * vectors
     inputs = rows(probes.inputs, np.tile(chosen, 8)) | {"x": points.reshape(-1, dim)}
     ends = run(inputs)["x_next"].reshape(points.shape)
-    mapped = (8 * (ends[0] - ends[1]) - (ends[2] - ends[3])) / (12 * h)
+    near, far = probes.step.difference("x_next", ends[::2], ends[1::2])
+    mapped = (8 * near - far) / (12 * h)
     before, after = (v * np.roll(w, dim // 2, -1) for v, w in (vectors, mapped))
     change = ((after - before) * np.repeat([1, -1], dim // 2)).sum(-1)
     # A difference that reaches past a limit is NaN, and tells nothing.

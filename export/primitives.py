@@ -1,5 +1,6 @@
 """What the passes need to know about JAX's primitives."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -62,6 +63,24 @@ def _pad(x: Any, value: Any, padding_config: Any) -> Any:
 def _split(x: Any, sizes: Any, axis: int) -> list[Any]:
     ends = np.cumsum([0, *sizes]).tolist()
     return [lax.slice_in_dim(x, start, end, axis=axis) for start, end in itertools.pairwise(ends)]
+
+
+def until_all_stop(
+    *inputs: Any, cond_jaxpr: Any, body_jaxpr: Any, cond_nconsts: int, body_nconsts: int
+) -> list[Any]:
+    """A `while` under `vmap`, which has a test for each member, as a loop with a single test."""
+    start = cond_nconsts + body_nconsts
+    test = functools.partial(core.jaxpr_as_fun(cond_jaxpr), *inputs[:cond_nconsts])
+    body = functools.partial(core.jaxpr_as_fun(body_jaxpr), *inputs[cond_nconsts:start])
+
+    def repeat(state: list[Any]) -> list[Any]:
+        (active,) = test(*state)
+        return [
+            lax.select(lax.broadcast_in_dim(active, old.shape, range(active.ndim)), new, old)
+            for new, old in zip(body(*state), state, strict=True)
+        ]
+
+    return lax.while_loop(lambda state: test(*state)[0].any(), repeat, list(inputs[start:]))
 
 
 REWRITES: dict[str, Callable[..., Any]] = {

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from sympzoo.export.primitives import CALLS, REWRITES, SUMS, evaluate
+from sympzoo.export.primitives import CALLS, REWRITES, SUMS, evaluate, until_all_stop
 
 MAX_UNROLLED_REPEATS = 8
 """A longer scan stays a loop, unless it runs over the weights of layers."""
@@ -127,6 +127,13 @@ class _Builder:
             return [self.call(jax.lax.select_n, inputs[0], *cases)[0] for cases in results]
         if name == "scan":
             return self.scan(eqn, inputs)
+        if name == "custom_linear_solve":  # The derivative of an implicit step.
+            ends = np.cumsum(params["const_lengths"])
+            return self.inline(
+                params["jaxprs"].solve, [*inputs[ends[1] : ends[2]], *inputs[ends[3] :]]
+            )
+        if name == "while" and params["cond_jaxpr"].out_avals[0].shape:
+            return self.call(functools.partial(until_all_stop, **params), *inputs)
         if name == "while":
             first, second = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
             test = self.program(params["cond_jaxpr"], inputs[:first])

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import onnxruntime
 import pytest
@@ -9,6 +10,7 @@ from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models.limits import Ellipsoid
+from sympzoo.models.weights import assign
 
 LIMITS = sz.Limits(
     dt=(0.05, 0.2),
@@ -101,6 +103,66 @@ def test_a_solve_that_does_not_converge_is_nan(exported):
     assert np.isnan(found[1]).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "steps"),
+    [
+        ("p_sympnet", {"layers": 4}, 12),
+        ("hnn", {"width": 4}, 1),
+        ("phnn", {"inputs": 1, "width": 4, "smooth_inputs": True}, 2),
+    ],
+)
+def test_jacobians_equal_those_of_jax(name, options, steps, exported, tmp_path):
+    model = random_model(name, dim=2, **options).with_limits(sz.Limits(states=((-9.0, 9.0),)))
+    # At the origin a solve may stop at once, before the derivative of its iterations is right.
+    given = {"x": np.array([[0.3, -0.2], [0.0, 0.0], [10.0, 0.0]])}
+    if model.input_count:
+        given |= {"u": random_states(3, steps, 1), "u_next": random_states(3, steps, 1, seed=1)}
+
+    def last_state(x, *inputs):
+        for i in range(steps):
+            x = model(x, 0.1, **{k: u[i] for k, u in zip(list(given)[1:], inputs, strict=True)})
+        return x
+
+    expected = jax.vmap(jax.jacrev(last_state, range(len(given))))(*given.values())
+    found = run(exported(model, dt=0.1, steps=steps, jacobian=True), **given)[1:]
+    for ours, theirs in zip(found, expected, strict=True):
+        assert_close(ours[:2], theirs[:2], atol=1e-11)
+        assert np.isnan(ours[2]).all()
+    report = sz.export.to_c(model, tmp_path / "step.c", dt=0.1, steps=steps, jacobian=True)
+    assert report.checks["step"].error < 1e-11
+
+
+@pytest.mark.parametrize("steps", [4, 40])
+def test_each_state_counts_its_own_steps(exported, steps):
+    drift = sz.create("hnn", dim=2, energy=lambda x: x[1] ** 2 / 2)
+    model = drift.with_limits(sz.Limits(states=((-1.0, 1.0), None)))
+    x = [[0.0, 0.0], [0.75, 1.0], [0.02, -0.5], [1.5, 0.0]]
+    last, survived = run(exported(model, dt=0.1, steps=steps, survived=True), x=x)
+    assert survived.tolist() == [steps, 3, min(steps, 21), 0]
+    assert np.isfinite(last).all(1).tolist() == (survived == steps).tolist()
+
+
+def test_a_rotating_pendulum_keeps_its_energy_in_float32(exported):
+    session = exported(sz.load("fourier_sympnet.pendulum"), dt=0.1, steps=100, dtype="float32")
+    x = np.float32([[0.0, 2.2]])
+    for _ in range(1000):
+        (x,) = run(session, x=x)
+    assert abs(x[0, 0]) <= np.pi
+    assert_close(x[0, 1] ** 2 / 2 - np.cos(x[0, 0]), 2.2**2 / 2 - 1, atol=5e-3)
+
+
+def test_float32_refuses_a_time_or_a_state_that_it_cannot_hold(exported):
+    model = random_model("phnn", dim=2, force="time", width=4).with_card(dt=0.1)
+    session = exported(model, dt=0.1, dtype="float32")
+    (found,) = run(session, x=np.zeros((3, 2), "f"), t=np.float32([100, 1.7e9, -1.7e9]))
+    assert np.isnan(found).all(1).tolist() == [False, True, True]
+    with pytest.raises(sz.SympzooError, match="float32 holds the time only to"):
+        exported(model.with_limits(sz.Limits(time=(1.7e9, 1.7e9 + 10))), dtype="float32")
+    assign(model.scaling.shift, [0.0, 101325.0])
+    with pytest.raises(sz.SympzooError, match=r"holds p1 only to 0\.0078"):
+        exported(model, dtype="float32")
+
+
 def test_reference_values_are_the_models(model, tmp_path):
     sz.export.to_onnx(model, tmp_path / "step.onnx", reference=True)
     reference = json.loads((tmp_path / "step.reference.json").read_text())
@@ -112,6 +174,9 @@ def test_reference_values_are_the_models(model, tmp_path):
     [
         ("a.onnx", {"dt": 0.3}, "dt = 0.3 is outside"),
         ("a.onnx", {"dt": np.nan}, "dt must be finite"),
+        ("a.onnx", {"dt": "0.1"}, "`dt=` takes no text"),
+        ("a.onnx", {"guard": "false"}, "`guard=` takes no text"),
+        ("a.onnx", {"steps": True}, "steps"),
         ("a.onnx", {"steps": 0}, "steps"),
         ("a.onnx", {"steps": 2.5}, "steps"),
         ("a.onnx", {"steps": 10**9}, "steps"),
