@@ -158,7 +158,7 @@ class _Scope:
         return lax.while_loop(lambda state: state[0].any(), repeat, state)[1]
 
     def scan(self, op: Op) -> list[Any]:
-        count = op.params["num_carry"]
+        count = op.params["carried"]
 
         def ordered(stack: Any) -> Any:  # jax2onnx has no reverse scan.
             return lax.rev(stack, [0]) if op.params["reverse"] else stack

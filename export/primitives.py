@@ -11,14 +11,10 @@ import numpy as np
 from jax import lax
 from jax.extend import core
 
-CALLS = {
-    "jit": "jaxpr",
-    "remat2": "jaxpr",
-    "closed_call": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-}
-"""Primitives that call a jaxpr, with the parameter that holds it."""
+CALLS = frozenset(
+    ["jit", "remat2", "closed_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call"]
+)
+"""Primitives that only call a jaxpr."""
 
 ELEMENTWISE = frozenset(
     "abs add and ceil convert_element_type cos div eq exp expm1 floor ge gt le log log1p "  # noqa: SIM905

@@ -34,6 +34,10 @@ class Var:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
 
 Operand = Var | np.ndarray
 
@@ -109,7 +113,7 @@ class _Builder:
     def apply(self, eqn: core.JaxprEqn, inputs: list[Operand]) -> Sequence[Operand]:
         name, params = eqn.primitive.name, eqn.params
         if name in CALLS:
-            return self.inline(params[CALLS[name]], inputs)
+            return self.inline(params.get("call_jaxpr") or params["jaxpr"], inputs)
         if not any(isinstance(each, Var) for each in inputs):
             return evaluate(eqn.primitive, params, inputs)
         if name in ("copy", "stop_gradient", "optimization_barrier") or (
@@ -160,12 +164,15 @@ class _Builder:
         return self.call(lambda x: offset + jax.numpy.tensordot(matrix, x, x.ndim), x)
 
     def scan(self, eqn: core.JaxprEqn, inputs: list[Operand]) -> Sequence[Operand]:
-        body, length, count = (eqn.params[key] for key in ("jaxpr", "length", "num_carry"))
-        start = eqn.params["num_consts"]
-        known, carry, stacks = inputs[:start], inputs[start:][:count], inputs[start + count :]
+        body, length = eqn.params["jaxpr"], eqn.params["length"]
+        # JAX's versions differ in how they count the kinds of operand. Stacks have an extra axis.
+        end = sum(a.ndim == b.ndim for a, b in zip(inputs, body.in_avals, strict=True))
+        count = sum(a.aval.ndim == b.ndim for a, b in zip(eqn.outvars, body.out_avals, strict=True))
+        known, carry, stacks = inputs[: end - count], inputs[end - count : end], inputs[end:]
         over_layers = any(not isinstance(each, Var) and each.ndim > 1 for each in stacks)
         if length > MAX_UNROLLED_REPEATS and not over_layers:
-            return self.add(eqn, inputs[start:], [self.program(body, known)])
+            counted = eqn.replace(params=eqn.params | {"carried": count})
+            return self.add(counted, [*carry, *stacks], [self.program(body, known)])
         results = {}
         for i in range(length)[:: -1 if eqn.params["reverse"] else 1]:
             rows = (self.row(stack, i) for stack in stacks)
