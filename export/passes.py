@@ -7,6 +7,8 @@ import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes import common
 
+_MERGED_BY_OPENCV = ("Abs", "Cos", "Exp", "Log", "Sigmoid", "Sin", "Tanh")
+
 
 def simplify(model: ir.Model, input_names: Sequence[str], output_names: Sequence[str]) -> None:
     common.LiftSubgraphInitializersToMainGraphPass()(model)
@@ -25,12 +27,16 @@ def simplify(model: ir.Model, input_names: Sequence[str], output_names: Sequence
     for add in _nodes(model, "Add"):
         _fuse_into_gemm(add)
     _tidy(model)
+    for gemm in _nodes(model, "Gemm"):
+        _restore_horners_rule(gemm)
     for transpose in _nodes(model, "Transpose"):
         _absorb_into_gemm(transpose, model.graph)
     _look_up_batch_once(model)
     _tidy(model)
     common.DeduplicateHashedInitializersPass(size_limit=2**30)(model)
     common.CommonSubexpressionEliminationPass()(model)
+    for gemm in _nodes(model, "Gemm"):
+        _keep_apart_from_functions(gemm)
     common.OutputFixPass()(model)
     _rename(model, [*input_names, *output_names])
 
@@ -131,6 +137,30 @@ def _fits(small: Any, large: Any) -> bool:
         return False
     known = not small.shape.has_unknown_dim()
     return known and all(a in (1, b) for a, b in zip(small.shape, large.shape, strict=True))
+
+
+def _restore_horners_rule(gemm: Any) -> None:
+    """a b + c b = (a + c) b, for a number c. Folding split it, in case c b merged with a sum."""
+    if _has_no_bias(gemm) or not (product := _only_use(gemm.inputs[2], "Mul")):
+        return
+    c, b, _ = gemm.inputs
+    if c.const_value is not None and c.const_value.size == 1 and b in product.inputs:
+        a = product.inputs[product.inputs[0] is b]
+        gemm.graph.insert_before(gemm, total := ir.node("Add", [a, c]))
+        _replace(gemm, "Mul", [*total.outputs, b])
+
+
+def _keep_apart_from_functions(gemm: Any) -> None:
+    """OpenCV merges a function into the Gemm before it, and in float64 then leaves it out.
+
+    An Identity between them prevents that. onnxruntime removes it on loading.
+    """
+    (result,) = gemm.outputs
+    users = [node for node in result.consumers() if node.op_type in _MERGED_BY_OPENCV]
+    if users and gemm.inputs[0].dtype == ir.DataType.DOUBLE:
+        gemm.graph.insert_after(gemm, apart := ir.node("Identity", [result]))
+        for user in users:
+            user.replace_input_with(0, apart.outputs[0])
 
 
 def _absorb_into_gemm(transpose: Any, graph: ir.Graph) -> None:

@@ -114,6 +114,8 @@ class _Builder:
         name, params = eqn.primitive.name, eqn.params
         if name in CALLS:
             return self.inline(params.get("call_jaxpr") or params["jaxpr"], inputs)
+        if name == "call_hi_primitive":  # From JAX 0.11, one stands for a call of `custom_root`.
+            return self.call(functools.partial(eqn.primitive.to_lojax, **params), *inputs)
         if not any(isinstance(each, Var) for each in inputs):
             return evaluate(eqn.primitive, params, inputs)
         if name in ("copy", "stop_gradient", "optimization_barrier") or (

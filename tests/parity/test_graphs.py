@@ -76,9 +76,11 @@ def test_a_linear_model_is_one_node():
 
 
 @pytest.mark.parametrize(("name", "options"), [("p_sympnet", {"degree": 3}), ("g_sympnet", {})])
-def test_a_layer_is_three_nodes(name, options):
-    counts = [nodes(random_model(name, layers=layers, **options)) for layers in (4, 8)]
-    assert counts[1] - counts[0] == 4 * 3
+def test_a_layer_is_three_nodes_that_do_work(name, options):
+    models = (random_model(name, layers=layers, **options) for layers in (4, 8))
+    graphs = (build_graph(Step(model, Options(dt=0.1))).graph for model in models)
+    few, many = (sum(node.op_type != "Identity" for node in graph.node) for graph in graphs)
+    assert many - few == 4 * 3
 
 
 def test_a_grid_gets_no_dense_matrix():
