@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from scipy.integrate import DOP853
 
 import sympzoo as sz
-from sympzoo.models.canonical import turn
+from sympzoo.models.canonical import apply_j
 from sympzoo.models.config import Config
 from sympzoo.models.integrators.solve import fixed_point
 from sympzoo.models.integrators.splitting import drifts_and_kicks
@@ -58,7 +58,7 @@ def implicit_yoshida(energy, z, h, *, order):
 
 
 def gauss(energy, z, h, *, stages):
-    return gauss_legendre(lambda z, _: turn(jax.grad(energy)(z)), z, h, stages=stages)
+    return gauss_legendre(lambda z, _: apply_j(jax.grad(energy)(z)), z, h, stages=stages)
 
 
 def dop853(energy, z, h):
@@ -69,7 +69,7 @@ def dop853(energy, z, h):
         return z + sum(w * move for w, move in zip(weights, moves, strict=False) if w)
 
     for weights in DOP853.A:
-        moves.append(h * turn(jax.grad(energy)(combined(weights))))
+        moves.append(h * apply_j(jax.grad(energy)(combined(weights))))
     return combined(DOP853.B)
 
 

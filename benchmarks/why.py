@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import sympzoo as sz
-from sympzoo.models.canonical import turn
+from sympzoo.models.canonical import apply_j
 
 jax.config.update("jax_enable_x64", True)
 
@@ -24,7 +24,7 @@ START = np.array([0.0, 0.1, 0.42, 0.1])
 
 def rk4(hamiltonian):
     def field(x):
-        return turn(jax.grad(hamiltonian)(x))
+        return apply_j(jax.grad(hamiltonian)(x))
 
     def step(x):
         k1 = field(x)

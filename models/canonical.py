@@ -9,7 +9,7 @@ def canonical_matrix(dim: int) -> np.ndarray:
     return np.kron([[0.0, 1.0], [-1.0, 0.0]], np.eye(dim // 2))
 
 
-def turn(vectors: Any) -> Any:
+def apply_j(vectors: Any) -> Any:
     """J v along the last axis, in numpy or in JAX."""
     n = vectors.shape[-1] // 2
     return vectors.__array_namespace__().concatenate([vectors[..., n:], -vectors[..., :n]], axis=-1)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sympzoo.models.canonical import canonical_matrix, turn
+from sympzoo.models.canonical import apply_j, canonical_matrix
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import centre_and_spread
@@ -51,8 +51,8 @@ def require_positions_first(pairs: Pair, names: Sequence[str]) -> None:
     middle = (pairs.x + pairs.x_next) / 2
     z, speed = middle - middle.mean(0), (pairs.x_next - pairs.x) / pairs.dt[:, None]
     # An oscillator has q̇ along p, and ṗ against q.
-    along = np.sum(speed * turn(z), axis=0)
-    if (along < -0.3 * np.linalg.norm(speed, axis=0) * np.linalg.norm(turn(z), axis=0)).all():
+    along = np.sum(speed * apply_j(z), axis=0)
+    if (along < -0.3 * np.linalg.norm(speed, axis=0) * np.linalg.norm(apply_j(z), axis=0)).all():
         q, p = (", ".join(half) for half in (names[: len(names) // 2], names[len(names) // 2 :]))
         raise SympzooError(
             f"The positions must come before their momenta, but {q} falls while {p} is positive. "

@@ -1,13 +1,15 @@
 """A model's card: what it is, where it is valid, and what was measured. Needs no JAX."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
 
 from sympzoo.models.limits import Limits
+from sympzoo.models.parameters import Condition, Parameter, Similarity
 from sympzoo.models.record import Interval, Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Card(Record, frozen=True, kw_only=True):
@@ -18,11 +20,16 @@ class Card(Record, frozen=True, kw_only=True):
         settings: The options that rebuild it.
         functions: The terms that the user gave as Python functions, which no file holds.
         parts: The cards of the two models in a composition.
+        past_inputs: How many earlier values of each recorded input are among the inputs.
+        measured: The states that its data held, unless that was all of them.
+        parameters: The value and the range of each named physical constant.
+        similarity: The exact change of units that the parameters make, if they make one.
+        series: What the weights depend on: parameters, ratios of them, the step or the time.
         dt: The default step.
         system: The catalogue's system that it was trained on.
         errors: Figures measured on data that training never saw.
         recipe: How it was trained.
-        weights_hash: SHA-256 of the weights that `errors` and `recipe` describe.
+        weights_hash: SHA-256 of the weights that `system`, `errors` and `recipe` describe.
     """
 
     format_version: int = FORMAT_VERSION
@@ -32,6 +39,11 @@ class Card(Record, frozen=True, kw_only=True):
     parts: tuple["Card", ...] = ()
     state_names: tuple[str, ...]
     input_names: tuple[str, ...] = ()
+    past_inputs: Annotated[int, msgspec.Meta(ge=0)] = 0
+    measured: tuple[str, ...] = ()
+    parameters: dict[str, Parameter] = msgspec.field(default_factory=dict)
+    similarity: Similarity | None = None
+    series: dict[str, Condition] = msgspec.field(default_factory=dict)
     dt: Annotated[float, msgspec.Meta(gt=0)] | None = None
     limits: Limits | None = None
     system: str | None = None
@@ -52,6 +64,11 @@ class Card(Record, frozen=True, kw_only=True):
 
 def numbered(letter: str, count: int) -> tuple[str, ...]:
     return tuple(f"{letter}{i + 1}" for i in range(count))
+
+
+def with_past_names(names: Sequence[str], count: int) -> tuple[str, ...]:
+    """The names of some inputs, and then those of their last `count` values."""
+    return (*names, *(f"{name}_lag{lag}" for lag in range(1, count + 1) for name in names))
 
 
 def default_state_names(dim: int, *, canonical: bool) -> tuple[str, ...]:

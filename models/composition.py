@@ -1,5 +1,6 @@
 """One model after another."""
 
+from collections.abc import Collection
 from typing import Self
 
 import msgspec
@@ -52,13 +53,22 @@ class Composition(Model):
     def step_back(self, z: State, h: Scalar, drive: Drive) -> State:
         return self.first.retreat(self.second.retreat(z, h, drive), h, drive)
 
+    @property
+    def angles(self) -> tuple[int, ...]:
+        return tuple(angle for angle in self.first.angles if angle in self.second.angles)
+
     def check_data(self, pairs: Pair) -> None:
         if self.symplectic:
             self.first.check_data(pairs)
 
     def rescaled(self, pairs: Pair) -> Self:
+        return self.rescaled_keeping(pairs, ())
+
+    def rescaled_keeping(self, pairs: Pair, frozen: Collection[str]) -> Self:
         copy = nnx.clone(self)
-        copy.first, copy.second = self.first.rescaled(pairs), self.second.rescaled(pairs)
+        for name in ("first", "second"):
+            own = [each.removeprefix(f"{name}.") for each in frozen if each.startswith(f"{name}.")]
+            setattr(copy, name, getattr(copy, name).rescaled_keeping(pairs, own))
         return copy
 
     def redrawn(self, seed: int) -> Self:

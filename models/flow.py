@@ -7,17 +7,20 @@ import msgspec
 import numpy as np
 from flax import nnx
 
+from sympzoo.models.arguments import checked_array
 from sympzoo.models.batching import over_batch
 from sympzoo.models.compiling import compiled
-from sympzoo.models.config import Config, Width
+from sympzoo.models.config import GIVEN, Config, Width
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.functions import held
 from sympzoo.models.integrators.schemes import SCHEMES, SchemeName
-from sympzoo.models.integrators.stages import along_step, drive_during
+from sympzoo.models.integrators.stages import During, along_step, drive_during
 from sympzoo.models.integrators.steps import STEPS, StepName
 from sympzoo.models.model import Model, States
 from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.parameters import Factors
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
-from sympzoo.models.weights import Draw, assign
+from sympzoo.models.weights import Draw, assign, multiply
 
 
 class FlowConfig(Config, frozen=True, kw_only=True):
@@ -75,9 +78,8 @@ class FlowModel(Model):
         """`to_chart` for many states."""
         return z
 
-    def substep(self, y: State, h: Scalar, drive: Drive) -> State:
-        field = along_step(self.field, drive, h / self.scaling.rate[...])
-        return STEPS[self.config.integrator](field, y, h)
+    def substep(self, y: State, h: Scalar, during: During) -> State:
+        return STEPS[self.config.integrator](along_step(self.field, during), y, h)
 
     # The model's interface
 
@@ -90,13 +92,12 @@ class FlowModel(Model):
         return self.config.smooth_inputs and self.input_count > 0
 
     def step(self, z: State, h: Scalar, drive: Drive) -> State:
-        count, dt = self.config.substeps, h / self.scaling.rate[...]
+        count, during = self.config.substeps, drive_during(drive, h / self.scaling.rate[...])
         if count == 1:
-            return self.from_chart(self.substep(self.to_chart(z), h, drive))
+            return self.from_chart(self.substep(self.to_chart(z), h, during))
 
-        def take(y: State, share: Scalar) -> tuple[State, None]:
-            u_end = drive_during(drive, dt, share + 1 / count)[1] if self.uses_next_input else None
-            return self.substep(y, h / count, Drive(*drive_during(drive, dt, share), u_end)), None
+        def take(y: State, start: Scalar) -> tuple[State, None]:
+            return self.substep(y, h / count, lambda share: during(start + share / count)), None
 
         shares = np.arange(count, dtype=self.dtype) / count
         return self.from_chart(jax.lax.scan(take, self.to_chart(z), shares)[0])
@@ -104,7 +105,10 @@ class FlowModel(Model):
     def step_back(self, z: State, h: Scalar, drive: Drive) -> State:
         if not self.reversible:
             raise SympzooError(f"Here {self.config.integrator} has no exact inverse; gauss4 has.")
-        return self.step(z, -h, drive)
+        t_end, _ = drive_during(drive, h / self.scaling.rate[...])(1.0)
+        if drive.u_next is not None:
+            drive = drive._replace(u=drive.u_next, u_next=drive.u)
+        return self.step(z, -h, drive._replace(t=t_end))
 
     @property
     def reversible(self) -> bool:
@@ -112,12 +116,13 @@ class FlowModel(Model):
         return self.config.integrator != "rk4"
 
     def residual(self, pair: Pair) -> State:
-        drive = self._used(pair.drive)
+        drive = self.signature.taken_from(pair.drive)
         if pair.dxdt is not None:
             return pair.dt * (self._velocity(pair.x, drive.t, drive.u) - pair.dxdt)
         h, z_next = pair.dt * self.scaling.rate[...], self.scaling.inward(pair.x_next)
         start, end = self.to_chart(self.scaling.inward(pair.x)), self.to_chart(z_next)
-        slope = SCHEMES[self.config.scheme](along_step(self.field, drive, pair.dt), start, end, h)
+        field = along_step(self.field, drive_during(drive, pair.dt))
+        slope = SCHEMES[self.config.scheme](field, start, end, h)
         return (self.from_chart(start + h * slope) - z_next) * self.scaling.scale[...]
 
     def rescaled(self, pairs: Pair) -> Self:
@@ -132,6 +137,12 @@ class FlowModel(Model):
             assign(copy.input_scale, np.where(largest > 0, largest, 1.0))
         return copy
 
+    def change_units(self, factors: Factors) -> None:
+        super().change_units(factors)
+        multiply(self.time_shift, factors.time)
+        multiply(self.time_scale, factors.time)
+        multiply(self.input_scale, factors.inputs[: self.config.inputs])
+
     def shift_and_scale(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return centre_and_spread(states)
 
@@ -141,14 +152,6 @@ class FlowModel(Model):
         """The time, from −1 to 1 over the data."""
         return (t - self.time_shift[...]) / self.time_scale[...]
 
-    def _used(self, drive: Drive) -> Drive:
-        """The parts of the data's drive that this model takes."""
-        return Drive(
-            drive.t if self.uses_time else None,
-            drive.u if self.input_count else None,
-            drive.u_next if self.uses_next_input else None,
-        )
-
     def _velocity(self, x: State, t: Any, u: Any) -> State:
         y = self.to_chart(self.scaling.inward(x))
         speed = jax.jvp(self.from_chart, (y,), (self.field(y, t, u),))[1]
@@ -157,7 +160,7 @@ class FlowModel(Model):
     def _at_states(self, method: str, x: Any, *drive: Any) -> Any:
         """A method of one state, or of a state, time and inputs, over any leading axes."""
         if not drive:
-            return _read(self, self._array("x", x, self.dim), None, method=method)
+            return _read(self, checked_array("x", x, self.dtype, self.dim), None, method=method)
         t, u = drive
         x, _, checked = self.arguments(x, 1.0, Drive(t, u, u if self.uses_next_input else None))
         return _read(self, x, checked, method=method)
@@ -168,10 +171,21 @@ class FlowModel(Model):
         copy.config = self.config.parse(msgspec.to_builtins(self.config) | options)
         return copy
 
+    def _with_function(self, name: str, term: Any, learned: str, **options: Any) -> Self:
+        """A copy with an option or a function in place of a term, whose weights are dropped."""
+        copy = self._with_options(**{name: GIVEN if callable(term) else term}, **options)
+        copy.functions.pop(name, None)
+        if callable(term):
+            copy.functions[name] = held(term)
+        setattr(copy, learned, nnx.data(None))
+        for weight in [weight for weight in copy.series or () if weight.startswith(f"{learned}.")]:
+            del copy.series[weight]  # type: ignore[union-attr]
+        return copy
+
 
 @compiled("method")
 def _read(model: FlowModel, x: Any, drive: Drive | None, *, method: str) -> Any:
-    function = getattr(model, method)
+    function = getattr(model.at(), method)
     if drive is None:
         return over_batch(lambda x, *_: function(x), x, None, Drive())
     return over_batch(lambda x, _, drive: function(x, drive.t, drive.u), x, None, drive)

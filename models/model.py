@@ -1,57 +1,70 @@
 """The one interface of every model: a step."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
-import jax.numpy as jnp
+import jax
 import msgspec
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
 from sympzoo.models import guard
+from sympzoo.models.arguments import checked_array, checked_drive, checked_parameters
 from sympzoo.models.batching import over_batch
 from sympzoo.models.card import Card, default_state_names, numbered
+from sympzoo.models.card_changes import at_parameters, checked_card
 from sympzoo.models.compiling import compiled
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.family import Family
+from sympzoo.models.functions import Function
 from sympzoo.models.limits import Limits
 from sympzoo.models.pair import Drive, Pair
-from sympzoo.models.scaling import Scalar, Scaling, State, centre_and_spread
-from sympzoo.models.weights import Draw, checked_dtype, is_traced, weights_hash
+from sympzoo.models.scaling import Scalar, Scaling, State
+from sympzoo.models.signature import Signature
+from sympzoo.models.trainable import Trainable
+from sympzoo.models.weights import Draw, assign, checked_dtype, is_traced, weights_hash
 
 States = Float[Array, "*batch dim"]
-Functions = tuple[tuple[str, Callable[..., Any]], ...]
 
 
-class Model(nnx.Module):
+class Model(Family, Trainable):
     """A step `model(x, dt) -> x_next` of a dynamical system.
 
     An architecture names its options in `Options`, draws its weights in `__init__`, and writes
-    `step` for one state. Batching, units, limits, fitting, saving and export then follow. The
-    other methods that differ by family have defaults.
+    `step` for one state. Batching, units, parameters, limits, fitting, saving and export then
+    follow. The other methods that differ by family have defaults.
 
     Attributes:
         config: The options it was made with.
-        functions: The user's own Python functions, by the name of the option each was given as.
+        functions: The user's own functions and modules, by the option that each was given as.
     """
 
     Options: ClassVar[type[Config]] = Config
 
     def __init__(self, config: Config, *, draw: Draw) -> None:
+        super().__init__()
         self.config = config
-        self.functions: Functions = ()
+        self.functions: nnx.Dict[Function] = nnx.Dict()
         self.scaling = Scaling(config.dim, draw)
         self._card = Card(
             architecture=type(self).__name__,
-            state_names=default_state_names(config.dim, canonical=config.dim % 2 == 0),
+            state_names=self.default_names,
             input_names=numbered("u", self.input_count),
         )
 
     # What users call
 
     def __call__(
-        self, x: Any, dt: Any = None, *, t: Any = None, u: Any = None, u_next: Any = None
+        self,
+        x: Any,
+        dt: Any = None,
+        *,
+        t: Any = None,
+        u: Any = None,
+        u_next: Any = None,
+        parameters: Mapping[str, Any] | None = None,
     ) -> States:
         """Advance states by one step.
 
@@ -61,27 +74,77 @@ class Model(nnx.Module):
             t: The time at the start, for a model that depends on it.
             u: The inputs, held over the step.
             u_next: The inputs at the end of the step, for a model of smooth inputs.
+            parameters: Other values for some of its parameters: one, or one for each state.
 
         Raises:
             OutsideLimitsError: If `dt` is not traced and lies outside the card's limits.
         """
-        return self._apply("advance", x, dt, Drive(t, u, u_next))
+        return self._apply("advance", x, dt, Drive(t, u, u_next, parameters))
 
-    def inverse(self, x: Any, dt: Any = None) -> States:
-        """The states that a step of `dt` takes to `x`."""
-        return self._apply("retreat", x, dt, Drive())
+    def inverse(
+        self, x: Any, dt: Any = None, *, t: Any = None, parameters: Mapping[str, Any] | None = None
+    ) -> States:
+        """The states that a step of `dt`, from the time `t`, takes to `x`."""
+        return self._apply("retreat", x, dt, Drive(t, parameters=parameters))
+
+    def jacobian(self, x: Any, dt: Any = None, **drive: Any) -> Float[Array, "*batch dim dim"]:
+        """The derivative of a step by its state. The arguments are those of a call."""
+        x, dt, checked = self.arguments(x, dt, Drive(**drive))
+        end = self._apply("advance", x, dt, checked)
+        # A step that is refused under a trace is NaN, and so must its derivative be.
+        return batched(self, x, dt, checked, method="_jacobian") + 0 * end[..., None]
+
+    @property
+    def signature(self) -> Signature:
+        """The names and kinds of what a step takes."""
+        card = self._card
+        return Signature(
+            states=card.state_names,
+            inputs=card.input_names,
+            past_inputs=card.past_inputs,
+            measured=card.measured or card.state_names,
+            parameters=tuple(card.parameters),
+            angles=self.angles,
+            uses_time=self.uses_time,
+            uses_next_input=self.uses_next_input,
+        )
 
     @property
     def card(self) -> Card:
-        """Names, default step and limits; errors and recipe too, until the weights change."""
+        """Names, default step and limits; system, errors and recipe too, until weights change."""
         card = msgspec.structs.replace(
             self._card,
             settings=msgspec.to_builtins(self.config),
-            functions=tuple(dict(self.functions)),
+            functions=tuple(sorted(self.functions)),
         )
         if card.weights_hash and not is_traced(self) and card.weights_hash != weights_hash(self):
-            return msgspec.structs.replace(card, errors={}, recipe={}, weights_hash=None)
+            return msgspec.structs.replace(
+                card, system=None, errors={}, recipe={}, weights_hash=None
+            )
         return card
+
+    def with_parameters(self, **values: float) -> Self:
+        """A copy with other values for some of its parameters.
+
+        Where they change the units, its default step and its limits follow.
+
+        Raises:
+            OutsideLimitsError: If a value lies outside its range on the card.
+        """
+        if is_traced(values):
+            raise SympzooError(
+                "with_parameters takes plain numbers. To differentiate or map over a parameter, "
+                "pass it to the call, or to simulate, as parameters={name: value}."
+            )
+        arrays = checked_parameters(self.signature, values, np.dtype(np.float64))
+        card, factors = at_parameters(self.card, arrays)
+        copy = nnx.clone(self)
+        if factors:
+            copy.change_units(factors)
+        copy._card = msgspec.structs.replace(
+            card, weights_hash=card.weights_hash and weights_hash(copy)
+        )
+        return copy
 
     def with_limits(self, limits: Limits | None) -> Self:
         """A copy with other limits, or with none."""
@@ -89,18 +152,7 @@ class Model(nnx.Module):
 
     def with_card(self, **changes: Any) -> Self:
         """A copy with other entries on its card, such as `state_names` or `dt`."""
-        card = msgspec.structs.replace(self.card, **changes)
-        try:
-            card = msgspec.convert(msgspec.to_builtins(card), Card)
-        except msgspec.ValidationError as error:
-            raise SympzooError(f"Bad card: {error}") from None
-        for kind, names, count in (
-            ("state", card.state_names, self.dim),
-            ("input", card.input_names, self.input_count),
-        ):
-            if len(names) != count or len(set(names)) != count:
-                raise SympzooError(f"The model needs {count} different {kind} names, got {names}.")
-        guard.check_limits(card)
+        card = checked_card(self.card, changes, dim=self.dim, input_count=self.input_count)
         copy = nnx.clone(self)
         copy._card = card
         return copy
@@ -119,6 +171,11 @@ class Model(nnx.Module):
     def symplectic(self) -> bool:
         """Whether the step is symplectic for all weights."""
         return False
+
+    @property
+    def keeps_energy(self) -> bool:
+        """Whether the model describes a system that neither loses nor gains energy."""
+        return self.symplectic and not self.uses_time
 
     @property
     def linear(self) -> bool:
@@ -141,47 +198,30 @@ class Model(nnx.Module):
 
     @property
     def uses_time(self) -> bool:
-        return False
+        return "t" in self._card.series
 
     @property
     def uses_next_input(self) -> bool:
         return False
 
-    # What `fit` asks of it. `pairs` holds numpy arrays; `pair` is one of them, traced.
+    @property
+    def default_names(self) -> tuple[str, ...]:
+        """Of the states, until data names them."""
+        return default_state_names(self.dim, canonical=self.dim % 2 == 0)
 
     @property
-    def costly(self) -> bool:
-        """Whether `residual` takes hundreds of times the usual work, so `fit` must be sparing."""
-        return False
+    def spacing(self) -> float | None:
+        """Of the points, if the state is a field on a grid."""
+        return None
 
-    def check_data(self, pairs: Pair) -> None:
-        """Raise an error if no weights could describe this data."""
-
-    def rescaled(self, pairs: Pair) -> Self:
-        """A copy with the same weights, in units that make this data of order one."""
-        copy = nnx.clone(self)
-        copy.scaling.adopt(pairs, *centre_and_spread(pairs.x))
-        return copy
-
-    def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
-        """Copies of a rescaled model with weights guessed from the data, of the same shapes."""
-        yield from ()
-
-    def residual(self, pair: Pair) -> State:
-        """The error of one step, in the user's units."""
-        return self.advance(pair.x, pair.dt, pair.drive) - pair.x_next
-
-    def penalty(self, pair: Pair) -> Float[Array, " terms"]:
-        """Numbers of order one to keep small, wherever the data does not decide them."""
-        return jnp.zeros(0, self.dtype)
-
-    def settled(self, pairs: Pair) -> Self:
-        """The trained model, with a choice made for whatever no data can determine."""
-        return self
+    @property
+    def budget(self) -> tuple[str, Callable[[Any, Any, Any], Any]] | None:
+        """If the model can say where its energy goes: a title, and a function of x, t and u."""
+        return None
 
     def limits_around(self, pairs: Pair) -> Limits:
         """Where training on this data makes the model valid, the step aside."""
-        states, (t, u, _) = np.concatenate([pairs.x, pairs.x_next]), pairs.drive
+        states, t, u = np.concatenate([pairs.x, pairs.x_next]), pairs.drive.t, pairs.drive.u
         slack = 1e-3 * float(pairs.dt.min())
         return Limits(
             states=() if self.linear else guard.box_around(states, self.angles),
@@ -196,53 +236,39 @@ class Model(nnx.Module):
     def dim(self) -> int:
         return self.config.dim
 
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(self.scaling.rate.dtype)
-
     def advance(self, x: State, dt: Scalar, drive: Drive) -> State:
         """One step of one state in the user's units, with nothing checked."""
-        z = self.step(self.scaling.inward(x), dt * self.scaling.rate[...], drive)
-        return self.scaling.outward(z)
+        return self._in_own_units("step", x, dt, drive)
 
     def retreat(self, x: State, dt: Scalar, drive: Drive) -> State:
         """The exact inverse of `advance`."""
-        z = self.step_back(self.scaling.inward(x), dt * self.scaling.rate[...], drive)
-        return self.scaling.outward(z)
+        return self._in_own_units("step_back", x, dt, drive)
 
     def redrawn(self, seed: int) -> Self:
         """A copy with new random weights."""
         fresh = type(self)(self.config, draw=Draw(seed, self.dtype))
         copy = nnx.clone(self)
         nnx.update(copy, nnx.state(fresh, nnx.Param))
+        for coefficients in (copy.series or {}).values():
+            assign(coefficients, 0.0)
         return copy
 
     def arguments(self, x: Any, dt: Any, drive: Drive) -> tuple[Any, Any, Drive]:
         """A user's arguments as arrays of the model's dtype, with their shapes checked."""
-        checked_dtype(self.dtype)
+        dtype = checked_dtype(self.dtype)
         if dt is None and (dt := self._card.dt) is None:
             raise SympzooError("This model has no default step: pass dt.")
-        if self.uses_time and drive.t is None:
-            raise SympzooError("This model depends on time: pass t.")
-        for name, needed in (("u", self.input_count > 0), ("u_next", self.uses_next_input)):
-            if needed != (getattr(drive, name) is not None):
-                listed = f", with a value for {', '.join(self._card.input_names)}"
-                problem = f"needs {name}{listed}" if needed else f"takes no {name}"
-                raise SympzooError(f"This model {problem}.")
-        t = self._array("t", drive.t) if self.uses_time else None
-        inputs = (u if u is None else self._array("u", u, self.input_count) for u in drive[1:])
-        return self._array("x", x, self.dim), self._array("dt", dt), Drive(t, *inputs)
+        drive = checked_drive(self.signature, drive, dtype)
+        return checked_array("x", x, dtype, self.dim), checked_array("dt", dt, dtype), drive
 
-    def _array(self, name: str, value: Any, length: int | None = None) -> Any:
-        try:
-            array = (jnp if is_traced(value) else np).asarray(value, self.dtype)
-        except (TypeError, ValueError) as error:
-            raise SympzooError(f"{name} is not an array of numbers: {error}") from None
-        if length is not None and array.shape[-1:] != (length,):
-            raise SympzooError(f"{name} needs a last axis of length {length}, got {array.shape}.")
-        if not is_traced(array) and not np.isfinite(array).all():
-            raise SympzooError(f"{name} holds NaN or infinity.")
-        return array
+    def _in_own_units(self, method: str, x: State, dt: Scalar, drive: Drive) -> State:
+        member = self.at(dt, drive)
+        scaling, drive = member.scaling, drive._replace(parameters=None)
+        z = getattr(member, method)(scaling.inward(x), dt * scaling.rate[...], drive)
+        return scaling.outward(z)
+
+    def _jacobian(self, x: State, dt: Scalar, drive: Drive) -> jax.Array:
+        return jax.jacfwd(self.advance)(x, dt, drive)
 
     def _apply(self, method: str, x: Any, dt: Any, drive: Drive) -> States:
         x, dt, drive = self.arguments(x, dt, drive)

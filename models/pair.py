@@ -13,11 +13,13 @@ class Drive(NamedTuple):
         t: The time at the start of the step.
         u: The inputs, held over the step.
         u_next: The inputs at the end of the step, for a model that takes them as smooth.
+        parameters: Values, by name, in place of the model's own for some of its parameters.
     """
 
     t: Any = None
     u: Any = None
     u_next: Any = None
+    parameters: dict[str, Any] | None = None
 
 
 class Pair(NamedTuple):

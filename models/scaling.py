@@ -38,6 +38,11 @@ class Scaling(nnx.Module):
         assign(self.scale, scale)
         assign(self.rate, np.linalg.norm(speed) / np.linalg.norm(size) if moves else 1.0)
 
+    @property
+    def was_adopted(self) -> bool:
+        """Whether the units came from data."""
+        return bool(on_host(self.rate) != 1)
+
     def on_host(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Shift, scale and rate for numpy."""
         return on_host(self.shift), on_host(self.scale), float(on_host(self.rate))

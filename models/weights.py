@@ -20,6 +20,17 @@ class Fixed(nnx.Variable):
     """An array that is saved with the model, but that no optimiser trains."""
 
 
+class Empty(nnx.Variable):
+    """An array with no entries. It holds None, since orbax refuses to save an empty array."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.get_metadata("empty_shape")
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.zeros(self.shape, jax.dtypes.canonicalize_dtype(self.dtype))[key]
+
+
 def checked_dtype(dtype: DTypeLike) -> np.dtype:
     """The dtype, provided that JAX would not narrow it."""
     name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
@@ -41,7 +52,9 @@ class Draw:
     ordinary size whose zero leaves its layer the identity. A tuple runs along the last axis.
     """
 
-    def __init__(self, seed: int = 0, dtype: DTypeLike = "float64") -> None:
+    def __init__(self, seed: int | nnx.Rngs = 0, dtype: DTypeLike = "float64") -> None:
+        if isinstance(seed, nnx.Rngs):
+            seed = jax.random.key_data(seed.params()).tolist()
         self.rng = np.random.default_rng(seed)
         self.dtype = checked_dtype(dtype)
         self._count = 0
@@ -62,21 +75,39 @@ class Draw:
         return self.param(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), decay=decay)
 
     def param(self, value: ArrayLike, *, decay: Decay = 1.0) -> nnx.Param:
-        return nnx.Param(jax.device_put(np.asarray(value, self.dtype)), decay=decay)
+        return self._variable(nnx.Param, value, decay=decay)
 
     def fixed(self, value: ArrayLike) -> Fixed:
-        return Fixed(jax.device_put(np.asarray(value, self.dtype)))
+        return self._variable(Fixed, value)
+
+    def _variable(self, kind: type[nnx.Variable], value: ArrayLike, **metadata: Any) -> Any:
+        if not (array := np.asarray(value, self.dtype)).size:
+            return Empty(None, empty_shape=array.shape, dtype=self.dtype, size=0)
+        return kind(jax.device_put(array), **metadata)
 
 
 def assign(variable: nnx.Variable, value: ArrayLike) -> None:
-    """Overwrite a variable from numpy, keeping its shape and dtype, with nothing compiled."""
+    """Overwrite a variable, keeping its shape and dtype, with nothing compiled."""
+    if isinstance(value, jax.core.Tracer):
+        variable.set_value(value)
+        return
     array = np.broadcast_to(np.asarray(value, variable.dtype), variable.shape)
-    variable.set_value(jax.device_put(array))
+    if array.size:
+        variable.set_value(jax.device_put(array))
 
 
 def on_host(variable: nnx.Variable) -> np.ndarray:
     """A variable's value for numpy, with nothing compiled."""
-    return np.asarray(variable.get_value())
+    return np.asarray(variable[...], variable.dtype)
+
+
+def value_of(variable: nnx.Variable) -> Any:
+    """A variable's value for arithmetic that may be traced, and otherwise compiles nothing."""
+    return variable[...] if is_traced(variable) else on_host(variable)
+
+
+def multiply(variable: nnx.Variable, factor: Any) -> None:
+    assign(variable, value_of(variable) * factor)
 
 
 def named_variables(module: nnx.Module, which: Any = ...) -> dict[str, nnx.Variable]:

@@ -26,14 +26,14 @@ def test_a_saved_model_still_takes_the_same_step(path):
 
 
 def test_every_architecture_has_a_fixture():
-    assert {folder.name for folder in CURRENT.iterdir()} >= set(sz.list_architectures())
+    assert {folder.name for folder in FIXTURES.glob("*/*")} >= set(sz.list_architectures())
 
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     CURRENT.mkdir(exist_ok=True)
     for name in sz.list_architectures():
-        if not (CURRENT / name).exists():
+        if not any(FIXTURES.glob(f"*/{name}")):
             model, x = random_model(name), random_states(4)
             step = {"x": x.tolist(), "dt": 0.013, "x_next": model(x, 0.013, t=0.0).tolist()}
             (sz.save(model, CURRENT / name) / "step.json").write_text(json.dumps(step) + "\n")

@@ -9,6 +9,7 @@ import msgspec
 from sympzoo import checkpoints
 from sympzoo.models.card import FORMAT_VERSION, Card
 from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.models.migration import migrated
 
 ROOT = Path(checkpoints.__file__).parent
 CARD_FILE = "card.json"
@@ -76,8 +77,17 @@ def read_card(folder: Path) -> Card:
                 f"{folder} is in checkpoint format {version}, and this sympzoo reads up to "
                 f"{FORMAT_VERSION}. Upgrade sympzoo."
             )
+        if version < FORMAT_VERSION:
+            text = msgspec.json.encode(migrated(msgspec.json.decode(text)))
         return msgspec.json.decode(text, type=Card)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (
+        msgspec.DecodeError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        UnicodeError,
+        RecursionError,
+    ) as error:
         raise SympzooError(f"{path} is damaged: {error}") from None
 
 

@@ -1,20 +1,37 @@
 """New models and systems, by name."""
 
 import inspect
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from flax import nnx
+
+from sympzoo.models import checks
 from sympzoo.models.config import GIVEN
-from sympzoo.models.errors import unknown
+from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.models.functions import Function, held
 from sympzoo.models.model import Model
+from sympzoo.models.parameters import Condition, Parameter
 from sympzoo.models.weights import Draw
 from sympzoo.registry import ARCHITECTURES, SYSTEMS
 
 if TYPE_CHECKING:
     from sympzoo.systems.system import System
 
+_HARMONICS = 3
+
 
 def create(
-    architecture: str, dim: int, *, seed: int = 0, dtype: Any = "float64", **options: Any
+    architecture: str,
+    dim: int,
+    *,
+    seed: int = 0,
+    rngs: nnx.Rngs | None = None,
+    dtype: Any = "float64",
+    parameters: Mapping[str, Any] | None = None,
+    series: Mapping[str, int] | None = None,
+    period: float | None = None,
+    **options: Any,
 ) -> Model:
     """An untrained model, with no limits.
 
@@ -22,15 +39,60 @@ def create(
         architecture: One of `list_architectures()`.
         dim: The length of the state.
         seed: For the first weights.
+        rngs: In place of `seed`, Flax's streams, of which `params` is used.
         dtype: "float64", which needs JAX's 64-bit mode, or "float32".
+        parameters: Named physical constants, each a number, (low, high) or (value, low, high).
+        series: The degree to which the weights depend on "dt", on "t" or on a parameter. A
+            parameter that varies in the data, and that no function names, gets 3 by default.
+        period: Of a drive, on whose phase the weights then depend. The step takes `t`.
         options: The architecture's own, such as `layers=16`.
     """
+    options, functions = _without_functions(options)
+    model = build(architecture, {"dim": dim} | options, functions, Draw(rngs or seed, dtype))
+    if not isinstance(parameters, Mapping | None) or not isinstance(series, Mapping | None):
+        raise SympzooError("parameters and series are dictionaries, such as {'k': 1.0}.")
+    model = model.with_card(
+        parameters={name: Parameter.parse(name, v) for name, v in (parameters or {}).items()}
+    )
+    conditions = {
+        name: Condition(degree=checks.whole(f"The degree in {name}", degree, 1, 32))
+        for name, degree in (series or {}).items()
+    }
+    if period is not None or "t" in conditions:
+        harmonics = conditions["t"].degree if "t" in conditions else _HARMONICS
+        interval = (0.0, checks.positive("period", period))
+        conditions["t"] = Condition(degree=harmonics, interval=interval)
+    model = model.with_series(conditions).with_card() if conditions else model
+    if period is not None and not model.uses_time:
+        raise SympzooError(f"A {architecture} takes no period. Give it a force of time instead.")
+    return model
+
+
+def build(
+    architecture: str, settings: Mapping[str, Any], functions: Mapping[str, Function], draw: Draw
+) -> Model:
+    """A model from options that are plain data, with the user's functions beside them."""
     model_class = ARCHITECTURES.resolve(architecture)
-    functions = {name: value for name, value in options.items() if callable(value)}
-    config = model_class.Options.parse({"dim": dim} | options | dict.fromkeys(functions, GIVEN))
-    model = model_class(config, draw=Draw(seed, dtype))
-    model.functions = tuple(sorted(functions.items()))
+    model = model_class(model_class.Options.parse(settings), draw=draw)
+    model.functions = nnx.Dict({name: held(functions[name]) for name in sorted(functions)})
     return model.with_card(architecture=architecture)
+
+
+def _without_functions(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Function]]:
+    """The options as data, and the functions among them. A list is a function plus a form."""
+    plain, functions = dict(options), {}
+    for name, value in options.items():
+        if callable(value):
+            plain[name], functions[name] = GIVEN, value
+        elif isinstance(value, list | tuple) and any(map(callable, value)):
+            forms = [each for each in value if not callable(each)]
+            if len(value) != 2 or not (forms and isinstance(forms[0], str)):
+                raise SympzooError(
+                    f"A sum for {name} is one function and one learned form, such as "
+                    "[known, 'network']."
+                )
+            plain[name], functions[name] = forms[0], next(filter(callable, value))
+    return plain, functions
 
 
 def system(name: str, **parameters: Any) -> "System":

@@ -22,12 +22,12 @@ import orbax.checkpoint as ocp
 
 from sympzoo.catalogue import CARD_FILE, locate, read_card
 from sympzoo.export.atomic import require_free, staged
-from sympzoo.factory import create
+from sympzoo.factory import build
 from sympzoo.models.card import Card
 from sympzoo.models.composition import Composition
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
-from sympzoo.models.weights import checked_dtype, hash_arrays, named_arrays, named_variables
+from sympzoo.models.weights import Draw, checked_dtype, hash_arrays, named_arrays, named_variables
 from sympzoo.registry import ARCHITECTURES
 
 LOCK_FILE = ".lock"
@@ -120,7 +120,8 @@ def _read_model(folder: Path, dtype: Any, functions: dict[str, Callable[..., Any
         array = arrays[path]
         if array.dtype.kind == "f":
             array = array.astype(checked_dtype(dtype or array.dtype))
-        variable.set_value(jax.device_put(array))
+        if array.size:
+            variable.set_value(jax.device_put(array))
     return _with_cards(model, card)
 
 
@@ -187,9 +188,10 @@ def _read_weights(
 
 def _build(card: Card, dtype: Any, functions: dict[str, Callable[..., Any]]) -> Model:
     if len(card.parts) == 2:
-        return Composition(*(_build(part, dtype, {}) for part in card.parts))
-    options = ARCHITECTURES.resolve(card.architecture).Options.parse(card.settings)
-    return create(card.architecture, dtype=dtype, **msgspec.to_builtins(options) | functions)
+        model: Model = Composition(*(_build(part, dtype, {}) for part in card.parts))
+    else:
+        model = build(card.architecture, card.settings, functions, Draw(dtype=dtype))
+    return model.with_series(card.series) if card.series else model
 
 
 def _with_cards(model: Model, card: Card) -> Model:

@@ -14,18 +14,22 @@ StageField = Callable[[State, Any], State]
 """ż at a state and at a share, from 0 to 1, of the way through the step."""
 
 
-def drive_during(drive: Drive, dt: Scalar, share: Any) -> tuple[Any, Any]:
-    """The time and the inputs part of the way through a step. Smooth inputs change linearly."""
-    t, u, u_next = drive
-    return (
+During = Callable[[Any], tuple[Any, Any]]
+"""The time and the inputs, in the user's units, at a share of the way through the step."""
+
+
+def drive_during(drive: Drive, dt: Scalar) -> During:
+    """The drive over a step of `dt`, in the units of `drive.t`. Smooth inputs change linearly."""
+    t, u, u_next = drive.t, drive.u, drive.u_next
+    return lambda share: (
         None if t is None else t + share * dt,
         u if u_next is None else u + share * (u_next - u),
     )
 
 
-def along_step(field: Callable[[State, Any, Any], State], drive: Drive, dt: Scalar) -> StageField:
-    """A field f(z, t, u) over one step. `dt` is in the units of `drive.t`."""
-    return lambda z, share: field(z, *drive_during(drive, dt, share))
+def along_step(field: Callable[[State, Any, Any], State], during: During) -> StageField:
+    """A field f(z, t, u) over one step."""
+    return lambda z, share: field(z, *during(share))
 
 
 def at_stages(field: StageField, states: Any, shares: Any) -> jax.Array:

@@ -11,7 +11,7 @@ from sympzoo.models.flow import FlowConfig
 from sympzoo.models.integrators.schemes import SchemeName
 from sympzoo.models.integrators.steps import StepName
 
-Units = Annotated[int, msgspec.Meta(ge=0, le=256)]
+HiddenWidth = Annotated[int, msgspec.Meta(ge=0, le=256)]
 Reach = Annotated[int, msgspec.Meta(ge=1, le=4)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e300)]
 Stencil = Annotated[tuple[float, ...], msgspec.Meta(max_length=9)]
@@ -35,7 +35,7 @@ class GridConfig(FlowConfig, frozen=True, kw_only=True):
     scheme: Literal[SchemeName, "step"] = "step"  # type: ignore[assignment]
     integrator: Literal[StepName, "stiff2", "stiff4", "stiff6"] = "stiff6"  # type: ignore[assignment]
     force: tuple[Literal["u", "x", "t"], ...] | Literal["given"] | None = None
-    force_width: Units = 8
+    force_width: HiddenWidth = 8
     force_modes: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
     force_period: Positive | None = None
     force_points: Dim | None = None
@@ -75,7 +75,7 @@ class PdeConfig(GridConfig, frozen=True, kw_only=True):
     energy_of: Orders = (0, 1)
     potential_of: Orders = (0, 1)
     degree: Annotated[int, msgspec.Meta(ge=2, le=8)] = 4
-    width: Units = 4
+    width: HiddenWidth = 4
     rest: float | None = None
 
     def __post_init__(self) -> None:

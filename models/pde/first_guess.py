@@ -4,8 +4,8 @@ Training through an implicit step from zero weights can stray among ill-posed eq
 solve fails. From this guess it starts next to the data's own equation.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,19 +15,19 @@ from jax.flatten_util import ravel_pytree
 from scipy.optimize import least_squares
 
 from sympzoo.models.compiling import compiled
+from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 
-if TYPE_CHECKING:
-    from sympzoo.models.pde.grid_model import GridModel
-
-M = TypeVar("M", bound="GridModel")
+M = TypeVar("M", bound=Model)
 
 _GUESSED = nnx.All(nnx.Param, nnx.Not(nnx.Any(*map(nnx.PathContains, ("hidden", "heights")))))
 _MOST_POINTS, _MOST_WEIGHTS, _MOST_EVALUATIONS = 10_000, 1000, 30
 _RIDGE = 1e-4
 
 
-def midpoint_guesses(starts: Sequence[M], pairs: Pair, seed: int) -> Iterator[M]:
+def midpoint_guesses(
+    starts: Sequence[M], defect: Callable[[M, Pair], jax.Array], pairs: Pair, seed: int
+) -> Iterator[M]:
     """From each start, a copy with all but its hidden units fitted to a sample of the pairs."""
     model = starts[0]
     sample = pairs.at_most(_MOST_POINTS // model.dim, seed).astype(model.dtype)
@@ -41,7 +41,7 @@ def midpoint_guesses(starts: Sequence[M], pairs: Pair, seed: int) -> Iterator[M]
         return nnx.merge(graph, unravel(theta.astype(model.dtype)), *others, copy=True)
 
     def residuals(theta: jax.Array, sample: Pair) -> jax.Array:
-        defects = jax.vmap(build(theta).midpoint_defect)(sample)
+        defects = jax.vmap(defect, (None, 0))(build(theta), sample)
         return jnp.concatenate([defects.ravel() / move, _RIDGE * theta])
 
     function, jacobian = (compiled()(f) for f in (residuals, jax.jacfwd(residuals)))

@@ -9,15 +9,15 @@ import msgspec
 import numpy as np
 from flax import nnx
 
-from sympzoo.models import guard
+from sympzoo.models import functions, guard
 from sympzoo.models.card import numbered
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.flow import FlowModel
-from sympzoo.models.integrators.stages import along_step
+from sympzoo.models.integrators.stages import During, along_step, drive_during
 from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model, States
-from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.pair import Pair
 from sympzoo.models.pde import operators, stencils
 from sympzoo.models.pde.config import GridConfig
 from sympzoo.models.pde.density import Window
@@ -39,7 +39,6 @@ class GridModel(FlowModel):
     def __init__(self, config: GridConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
         self.scaling = Scaling(1, draw)
-        self._card = msgspec.structs.replace(self._card, state_names=numbered("u", config.dim))
         self.inertia = operators.inertia(None, 0, draw)
         learned = isinstance(config.force, tuple)
         self.learned_force = nnx.data(Force(config, draw) if learned else None)
@@ -54,16 +53,14 @@ class GridModel(FlowModel):
         """A copy with no force, or with a function F(u, x, t), and so with no limit on time."""
         if not (force is None or callable(force)):
             raise SympzooError(f"A new force is None or a function F(u, x, t), got {force!r}.")
-        copy = self._with_options(force=force and GIVEN)
-        copy.functions = () if force is None else (("force", force),)
-        copy.learned_force = nnx.data(None)
+        copy = self._with_function("force", force, "learned_force")
         limits = self.card.limits
         return copy.with_limits(limits and msgspec.structs.replace(limits, time=None))
 
     def with_points(self, points: int) -> Self:
         """A copy for a longer or shorter domain at the same spacing. A learned force repeats."""
         copy = self._with_options(dim=points, force_points=self.config.force_points or self.dim)
-        return copy.with_card(state_names=numbered("u", copy.dim))
+        return copy.with_card(state_names=copy.default_names, measured=())
 
     # What a subclass writes
 
@@ -79,16 +76,24 @@ class GridModel(FlowModel):
     # The model's interface
 
     @property
+    def default_names(self) -> tuple[str, ...]:
+        return numbered("u", self.dim)
+
+    @property
+    def spacing(self) -> float:
+        return self.config.spacing
+
+    @property
     def uses_time(self) -> bool:
         return self.config.force == GIVEN or self.config.force_sees("t")
 
     def field(self, y: State, t: Any, u: Any) -> State:
         return self.divided_by_inertia(self._right_side(y, t, u))
 
-    def substep(self, y: State, h: Scalar, drive: Drive) -> State:
+    def substep(self, y: State, h: Scalar, during: During) -> State:
         if self.config.integrator not in STAGES:
-            return super().substep(y, h, drive)
-        right_side = along_step(self._right_side, drive, h / self.scaling.rate[...])
+            return super().substep(y, h, during)
+        right_side = along_step(self._right_side, during)
         stages = STAGES[self.config.integrator]
         return stiff_step(right_side, self.inertia.taps(), self._jacobian(y), y, h, stages=stages)
 
@@ -113,7 +118,7 @@ class GridModel(FlowModel):
         return copy
 
     def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
-        return midpoint_guesses([self], pairs, seed)
+        return midpoint_guesses([self], GridModel.midpoint_defect, pairs, seed)
 
     def penalty(self, pair: Pair) -> jax.Array:
         """A force of u, which could otherwise do the work of the local term."""
@@ -140,7 +145,8 @@ class GridModel(FlowModel):
         if self.config.force is None:
             return jnp.zeros_like(z)
         x = (self.config.spacing * np.arange(self.dim)).astype(z.dtype)
-        force = jnp.asarray(dict(self.functions)["force"](self.scaling.outward(z), x, t), z.dtype)
+        arguments = {"u": self.scaling.outward(z), "x": x, "t": t}
+        force = functions.call("force", self.functions["force"], arguments, self.given_values)
         if force.shape not in ((), z.shape):
             raise SympzooError(f"The force must give 1 or {self.dim} numbers, got {force.shape}.")
         return jnp.broadcast_to(force / self.force_unit, z.shape)
@@ -152,7 +158,7 @@ class GridModel(FlowModel):
     def midpoint_defect(self, pair: Pair) -> State:
         """A (z₁ − z₀) − h f((z₀ + z₁)/2)."""
         start, end = self.scaling.inward(pair.x), self.scaling.inward(pair.x_next)
-        slope = along_step(self._right_side, pair.drive, pair.dt)((start + end) / 2, 0.5)
+        slope = self._right_side((start + end) / 2, *drive_during(pair.drive, pair.dt)(0.5))
         h = pair.dt * self.scaling.rate[...]
         return stencils.apply(self.inertia.taps(), end - start) - h * slope
 

@@ -4,7 +4,7 @@ S. Eidnes and K. O. Lye, "Pseudo-Hamiltonian neural networks for learning partia
 equations".
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -110,9 +110,7 @@ class PdePHNN(GridModel):
         """A copy without R and V."""
         if damping is not None:
             raise SympzooError(f"A PDE's damping can only be removed, with None, got {damping!r}.")
-        copy = self._with_options(damping=None)
-        copy.dissipative = nnx.data(None)
-        return copy
+        return self._with_function("damping", None, "dissipative")
 
     def _energy(self, x: State) -> Scalar:
         return self._total(self.conservative, x)
@@ -147,6 +145,12 @@ class PdePHNN(GridModel):
             (term.reach for term in (self.conservative, self.dissipative) if term), default=0
         )
 
+    @property
+    def budget(self) -> tuple[str, Callable[[Any, Any, Any], Any]]:
+        if self.conservative is None:
+            return "Budget of V", lambda x, t, _: self.potential_budget(x, t)
+        return "Budget of H", lambda x, t, _: self.energy_budget(x, t)
+
     def local_term(self, z: State) -> State:
         exchange, loss = self._pushes(z)
         return exchange - loss
@@ -163,13 +167,13 @@ class PdePHNN(GridModel):
             starts.append(nnx.clone(self))
             root = named_variables(starts[-1])["dissipative.operator.weights"]
             assign(root, -np.eye(self.config.reach)[0])
-        return midpoint_guesses(starts, pairs, seed)
+        return midpoint_guesses(starts, GridModel.midpoint_defect, pairs, seed)
 
     def settled(self, pairs: Pair) -> Self:
         """A constant force trades against a linear term in V: `rest` or a zero mean decides."""
         copy = nnx.clone(self)
         term, force = copy.dissipative, copy.learned_force
-        if term is None or force is None or 0 not in term.density.window.orders:
+        if self.series or term is None or force is None or 0 not in term.density.window.orders:
             return self
         if (total := term.operator.taps().sum()) < 1e-6:
             return self

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable
 
+import jax
 import numpy as np
 from scipy.linalg import solve_continuous_lyapunov
 
@@ -36,6 +37,9 @@ def guess_weights(model: Terms, pairs: Pair) -> None:
         assign(model.learned_ports, field.inputs)
     if model.learned_energy is None or model.dim > MAX_GUESSED_DIM:
         return
+    if "energy" in model.functions:  # The known energy is the guess, and this only corrects it.
+        model.learned_energy.set_quadratic(np.zeros((model.dim, model.dim)), np.zeros(model.dim))
+        return
     coupling, hessian = _factorise(model, field.state, pairs.x[0])
     tilt = np.linalg.lstsq(coupling, field.constant, rcond=1e-2)[0]
     model.learned_energy.set_quadratic(hessian, tilt)
@@ -48,7 +52,7 @@ def guess_weights(model: Terms, pairs: Pair) -> None:
 def _factorise(model: Terms, matrix: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """S − R and the Hessian of H, of the model's forms, whose product is nearest to `matrix`."""
     config, dim = model.config, model.dim
-    coupling, directions = model.given_coupling(x), []
+    coupling, directions = _given_coupling(model, x), []
     hessian = np.eye(dim)
     if model.learned_structure is not None:
         directions += _unit_matrices(dim, itertools.combinations(range(dim), 2), mirror=-1)
@@ -78,6 +82,15 @@ def _factorise(model: Terms, matrix: np.ndarray, x: np.ndarray) -> tuple[np.ndar
             hessian = hessian + best_change(curvatures, [coupling @ each for each in curvatures])
         coupling = coupling + best_change(directions, [each @ hessian for each in directions])
     return coupling, hessian
+
+
+def _given_coupling(model: Terms, x: np.ndarray) -> np.ndarray:
+    """The part of S − R that is not learned, at one state, in the model's own units."""
+    structure, damping = (
+        sum((np.asarray(part(x)) for part in model.given(name)), np.zeros((model.dim, model.dim)))
+        for name in ("structure", "damping")
+    )
+    return (structure - damping) / np.asarray(jax.jit(lambda model: model.matrix_unit)(model))
 
 
 def _unit_matrices(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import jax.numpy as jnp
-import msgspec
 import numpy as np
 from flax import nnx
 
@@ -34,14 +33,16 @@ class NeuralODE(FlowModel):
 
     def __init__(self, config: NeuralODEConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
-        names = default_state_names(config.dim, canonical=False)
-        self._card = msgspec.structs.replace(self._card, state_names=names)
         inputs = config.dim + config.inputs + (config.time == "joint")
         network = Network if config.activation == "tanh" else CornerNetwork
         self.network = network(inputs, config.width, np.zeros(config.dim), draw)
         self.of_time = nnx.data(
             TimeNetwork(0, config.width, config.dim, draw) if config.time == "separate" else None
         )
+
+    @property
+    def default_names(self) -> tuple[str, ...]:
+        return default_state_names(self.dim, canonical=False)
 
     @property
     def uses_time(self) -> bool:

@@ -35,7 +35,8 @@ class Slopes(NamedTuple):
 
     @classmethod
     def of(cls, model: FlowModel, pairs: Pair) -> Self:
-        x, x_next, dt, (t, u, u_next), _ = pairs.at_most(SAMPLE)
+        x, x_next, dt, drive, _ = pairs.at_most(SAMPLE)
+        t, u, u_next = drive.t, drive.u, drive.u_next
         shift, scale, rate = model.scaling.on_host()
         start, end = (model.chart_on_host((states - shift) / scale) for states in (x, x_next))
         y, angles = (start + end) / 2, list(model.angles)

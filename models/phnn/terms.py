@@ -11,21 +11,21 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from sympzoo.models.canonical import canonical_matrix
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.flow import FlowModel
 from sympzoo.models.integrators import steps
 from sympzoo.models.integrators.solve import solve_positive
-from sympzoo.models.integrators.stages import along_step, drive_during
-from sympzoo.models.pair import Drive
+from sympzoo.models.integrators.stages import During, along_step
+from sympzoo.models.parameters import Factors
 from sympzoo.models.phnn.config import PHConfig
 from sympzoo.models.phnn.energy import Energy
 from sympzoo.models.phnn.forces import FORCES
+from sympzoo.models.phnn.given import given_parts
 from sympzoo.models.phnn.matrices import Damping, Mass, Structure
 from sympzoo.models.phnn.networks import LIGHT_DECAY, pick
 from sympzoo.models.scaling import Scalar, State
-from sympzoo.models.weights import Draw
+from sympzoo.models.weights import Draw, multiply
 
 
 class Terms(FlowModel):
@@ -73,69 +73,54 @@ class Terms(FlowModel):
             speed += self.scaled_force(y, t, u, gradient)
         return speed + self.scaled_inflow(u) if self.config.inputs else speed
 
-    def substep(self, y: State, h: Scalar, drive: Drive) -> State:
-        dt = h / self.scaling.rate[...]
+    def substep(self, y: State, h: Scalar, during: During) -> State:
         if self.config.integrator == "splitting":
-            flow = steps.euler if self.conservative else steps.rk4
-            return steps.splitting(along_step(self.field, drive, dt), y, h, flow=flow)
+            if self.functions.keys() & {"energy", "structure", "mass"}:
+                raise SympzooError("splitting cannot tell that your function keeps H separable.")
+            flow = steps.euler if self.keeps_energy else steps.rk4
+            return steps.splitting(along_step(self.field, during), y, h, flow=flow)
         if self.config.integrator == "discrete_gradient":
 
             def field(y: State, share: Any, gradient: State) -> State:
-                return self.field_of_gradient(y, *drive_during(drive, dt, share), gradient)
+                return self.field_of_gradient(y, *during(share), gradient)
 
             return steps.discrete_gradient(field, self.scaled_energy, y, h)
-        return super().substep(y, h, drive)
+        return super().substep(y, h, during)
 
     @property
-    def conservative(self) -> bool:
+    def keeps_energy(self) -> bool:
         """Whether there is no damping, force or input."""
         return not (self.config.damping or self.config.force or self.config.inputs)
 
-    # Each term
+    # Each term, as the sum of what is learned and what is given
 
     def scaled_energy(self, y: State) -> Scalar:
-        if self.learned_energy is None:
-            return self._given("energy", (), self._users_state(y)) / self.energy_unit[...]
-        if self.config.mass is None:
-            return self.learned_energy(y)
+        total = self._term("energy", y, self._users_state(y), self.energy_unit[...])
+        if self.config.mass is None or self.config.energy == GIVEN:
+            return total
         q, momentum = y[: self.dim // 2], y[self.dim // 2 :]
-        kinetic = momentum @ solve_positive(self.scaled_mass(q), momentum) / 2
-        return kinetic + self.learned_energy(y)
+        return momentum @ solve_positive(self.scaled_mass(q), momentum) / 2 + total
 
     def scaled_structure(self, y: State) -> jax.Array:
-        if self.learned_structure is not None:
-            return self.learned_structure(y)
-        return self.users_matrix("structure", self._users_state(y)) / self.matrix_unit
+        return self._term("structure", y, self._users_state(y), self.matrix_unit)
 
     def scaled_damping(self, y: State) -> jax.Array:
-        if self.learned_damping is not None:
-            return self.learned_damping(y)
-        return self.users_matrix("damping", self._users_state(y)) / self.matrix_unit
+        return self._term("damping", y, self._users_state(y), self.matrix_unit)
 
     def scaled_mass(self, q: jax.Array) -> jax.Array:
-        if self.learned_mass is not None:
-            return self.learned_mass(q)
         positions = q * self.scaling.scale[...][: len(q)] + self.scaling.shift[...][: len(q)]
-        return self.users_matrix("mass", positions) / self.mass_unit
+        return self._term("mass", q, positions, self.mass_unit)
 
     def scaled_force(self, y: State, t: Any, u: Any, gradient: State) -> State:
-        onto_states = pick(self.config.forced, y)
+        parts = [part(self._users_state(y), t, u) / self.speed_unit for part in self.given("force")]
         if self.learned_force is not None:
-            force = self.learned_force(y, self.scaled_time(t) if self.uses_time else None)
-            if self.handover is not None:
-                force += self.handover[...] @ gradient
-            return force @ onto_states
-        if self.config.force is None:
-            return jnp.zeros_like(y)
-        if self.config.force == "input":
-            return u[self.config.inputs :] @ onto_states / self.speed_unit
-        force = self._given("force", None, self._users_state(y), t).ravel()
-        if len(force) not in (self.dim, len(onto_states)):
-            raise SympzooError(
-                f"Your force gave {len(force)} numbers. It must give one for each of the "
-                f"{self.dim} states, or for each of force_on = {list(self.config.forced)}."
-            )
-        return (force if len(force) == self.dim else force @ onto_states) / self.speed_unit
+            parts.append(self.learned_part_of_force(y, t, gradient) @ pick(self.config.forced, y))
+        return _sum(parts, like=y)
+
+    def learned_part_of_force(self, y: State, t: Any, gradient: State) -> jax.Array:
+        """One number for each of the forced states."""
+        force = self.learned_force(y, self.scaled_time(t) if self.uses_time else None)
+        return force if self.handover is None else force + self.handover[...] @ gradient
 
     def scaled_inflow(self, u: jax.Array) -> State:
         """Gu."""
@@ -144,38 +129,37 @@ class Terms(FlowModel):
             return self.learned_ports[...] @ (own / self.input_scale[...])
         return np.asarray(self.config.input_matrix, self.dtype) @ own / self.speed_unit
 
-    def users_matrix(self, name: str, x: jax.Array | np.ndarray) -> Any:
-        """An S, R or M that is not learned, in the user's units."""
-        form = getattr(self.config, name)
-        if form == GIVEN:
-            return self._given(name, (len(x), len(x)), x)
-        if form == "canonical":
-            return canonical_matrix(self.dim).astype(self.dtype)
-        if isinstance(form, tuple):
-            return np.asarray(form, self.dtype)
-        return (form or 0.0) * np.diag(pick(self.config.damped, x).sum(0))
+    def given(self, name: str) -> list[Any]:
+        """The modules for the parts of a term that are not learned."""
+        return given_parts(name, self.config, self.functions.get(name), self.given_values)
 
-    def given_coupling(self, x: np.ndarray) -> np.ndarray:
-        """The part of S − R that is not learned, at one state, in the model's own units."""
-        total = np.zeros((self.dim, self.dim))
-        for name, sign in (("structure", 1), ("damping", -1)):
-            if getattr(self, f"learned_{name}") is None:
-                total += sign * np.asarray(self.users_matrix(name, x))
-        return total / np.asarray(jax.jit(lambda model: model.matrix_unit)(self))
+    def _term(self, name: str, own: jax.Array, users: jax.Array, unit: jax.Array) -> jax.Array:
+        """A term of the state alone. Its learned part reads `own`, and a given one `users`."""
+        parts = [part(users) / unit for part in self.given(name)]
+        if (learned := getattr(self, f"learned_{name}")) is not None:
+            parts.append(learned(own))
+        return _sum(parts, like=unit)
 
-    def _given(self, name: str, shape: tuple[int, ...] | None, *arguments: Any) -> jax.Array:
-        if name not in (functions := dict(self.functions)):
-            raise SympzooError(f"Pass the {name} itself, as a function.")
-        try:
-            value = jnp.asarray(functions[name](*arguments), self.dtype)
-        except TypeError as error:  # which JAX's errors about tracers are too
-            takes = "(x, t)" if len(arguments) == 2 else "one state"
-            raise SympzooError(
-                f"Your {name} must be a function of {takes}, written with jax.numpy: {error}"
-            ) from error
-        if shape is not None and value.shape != shape:
-            raise SympzooError(f"Your {name} must give the shape {shape}, got {value.shape}.")
-        return value
+    # Each term in the user's units
+
+    def _own(self, x: State) -> State:
+        return self.to_chart(self.scaling.inward(x))
+
+    def _energy(self, x: State) -> Scalar:
+        return self.scaled_energy(self._own(x)) * self.energy_unit[...]
+
+    def _structure(self, x: State) -> jax.Array:
+        return self.scaled_structure(self._own(x)) * self.matrix_unit
+
+    def _dissipation(self, x: State) -> jax.Array:
+        return self.scaled_damping(self._own(x)) * self.matrix_unit
+
+    def _mass(self, x: State) -> jax.Array:
+        return self.scaled_mass(self.scaling.inward(x)[: self.dim // 2]) * self.mass_unit
+
+    def _force(self, x: State, t: Any, u: Any) -> State:
+        y = self._own(x)
+        return self.scaled_force(y, t, u, jax.grad(self.scaled_energy)(y)) * self.speed_unit
 
     # Velocities and units
 
@@ -222,6 +206,11 @@ class Terms(FlowModel):
         momentum = self.chart_unit[self.dim // 2 :]
         return jnp.outer(momentum, momentum) / self.energy_unit[...]
 
+    def change_units(self, factors: Factors) -> None:
+        super().change_units(factors)
+        # The canonical S keeps its value if the energy has the unit of q·p / t.
+        multiply(self.energy_unit, factors.state[0] * factors.state[self.dim // 2] / factors.time)
+
     # The model's interface
 
     @property
@@ -230,7 +219,8 @@ class Terms(FlowModel):
 
     @property
     def uses_time(self) -> bool:
-        return self.config.force in ("time", "periodic", "both", GIVEN)
+        timed = self.config.force in ("time", "periodic", "both", GIVEN)
+        return timed or "force" in self.functions
 
     @property
     def angles(self) -> tuple[int, ...]:
@@ -238,10 +228,14 @@ class Terms(FlowModel):
 
     @property
     def reversible(self) -> bool:
-        return self.conservative if self.config.integrator == "splitting" else super().reversible
+        return self.keeps_energy if self.config.integrator == "splitting" else super().reversible
 
     @property
     def symplectic(self) -> bool:
         keeps_form = self.config.integrator not in ("rk4", "discrete_gradient")
         canonical = self.config.canonical and not self.config.velocities
-        return keeps_form and canonical and self.conservative
+        return keeps_form and canonical and self.keeps_energy and "structure" not in self.functions
+
+
+def _sum(parts: list[jax.Array], *, like: jax.Array) -> jax.Array:
+    return sum(parts[1:], parts[0]) if parts else jnp.zeros_like(like)

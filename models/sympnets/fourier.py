@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import msgspec
 import numpy as np
 
-from sympzoo.models.canonical import turn
+from sympzoo.models.canonical import apply_j
 from sympzoo.models.config import Layers
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.scaling import Scalar, State
@@ -25,7 +25,7 @@ class FourierRidge(NamedTuple):
     cosines: jax.Array
 
     def field(self, z: State) -> State:
-        return jax.grad(self._series)(self.w @ z) * turn(self.w)
+        return jax.grad(self._series)(self.w @ z) * apply_j(self.w)
 
     def hamiltonian(self, z: State) -> Scalar:
         return self._series(self.w @ z)
@@ -78,7 +78,7 @@ class FourierSympNet(SympNet):
         w = self.directions[...] @ others
         return (
             FourierRidge(windings + self.tilts[...] @ others, *self.series[...]),
-            PolynomialRidge(w, turn(w), self.slopes[...]),
+            PolynomialRidge(w, apply_j(w), self.slopes[...]),
         )
 
 

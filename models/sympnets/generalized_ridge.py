@@ -3,17 +3,23 @@
 import jax
 import jax.numpy as jnp
 
-from sympzoo.models.sympnets.units import ACTIVATIONS, Units, UnitsConfig, UnitsNet, alternating
+from sympzoo.models.sympnets.ridge_sum import (
+    ACTIVATIONS,
+    NetworkConfig,
+    NetworkSympNet,
+    RidgeSum,
+    alternating,
+)
 from sympzoo.models.weights import Draw
 
 
-class GRConfig(UnitsConfig, frozen=True, kw_only=True):
+class GRConfig(NetworkConfig, frozen=True, kw_only=True):
     """Options of `gr_sympnet`. `diagonal` makes A and B diagonal, as they are for one freedom."""
 
     diagonal: bool = False
 
 
-class GRSympNet(UnitsNet):
+class GRSympNet(NetworkSympNet):
     """Layers with the Hamiltonians N(Ap + Bq), where N has one hidden layer.
 
     A = I + S₃S₂ and B = S₃ + S₃S₂S₁ + S₁, with symmetric Sᵢ, make ABᵀ symmetric and so the
@@ -35,11 +41,11 @@ class GRSympNet(UnitsNet):
     def _diagonal(self) -> bool:
         return self.config.diagonal or self.dim == 2
 
-    def stacks(self) -> tuple[Units]:
+    def stacks(self) -> tuple[RidgeSum]:
         on_p, on_q = self._mixed(self.kernels[...])
         swapped = alternating(self.config.layers)[:, None, None]
         rows = [jnp.where(swapped, on_p, on_q), jnp.where(swapped, on_q, on_p)]
-        return self.units(jnp.concatenate(rows, axis=-1), ACTIVATIONS)
+        return self.ridge_sums(jnp.concatenate(rows, axis=-1), ACTIVATIONS)
 
     def _mixed(self, kernels: jax.Array) -> tuple[jax.Array, jax.Array]:
         """W A and W B."""

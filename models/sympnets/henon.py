@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from sympzoo.models.sympnets.units import (
+from sympzoo.models.sympnets.ridge_sum import (
     ACTIVATIONS,
-    Units,
-    UnitsConfig,
-    UnitsNet,
+    NetworkConfig,
+    NetworkSympNet,
+    RidgeSum,
     alternating,
     on_one_side,
 )
 
 
-class HConfig(UnitsConfig, frozen=True, kw_only=True):
+class HConfig(NetworkConfig, frozen=True, kw_only=True):
     """Options of `h_sympnet`. `layers` counts Hénon maps, which come in fours."""
 
     def __post_init__(self) -> None:
@@ -20,7 +20,7 @@ class HConfig(UnitsConfig, frozen=True, kw_only=True):
             raise ValueError(f"layers must be a multiple of 4, got {self.layers}")
 
 
-class HSympNet(UnitsNet):
+class HSympNet(NetworkSympNet):
     """Hénon maps (q, p) → (−p + h ∇α(q), q), with α(q) = aᵀσ(Wq + b).
 
     Each map is a shear and then a quarter turn. Four turns cancel, so the maps are computed as
@@ -29,7 +29,7 @@ class HSympNet(UnitsNet):
 
     Options = HConfig
 
-    def stacks(self) -> tuple[Units]:
+    def stacks(self) -> tuple[RidgeSum]:
         signs = np.resize(np.array([1, -1, -1, 1], self.dtype), self.config.layers)
         kernels = self.kernels[...] * signs[:, None, None]
-        return self.units(on_one_side(kernels, ~alternating(self.config.layers)), ACTIVATIONS)
+        return self.ridge_sums(on_one_side(kernels, ~alternating(self.config.layers)), ACTIVATIONS)

@@ -8,11 +8,11 @@ import numpy as np
 
 from sympzoo.models.config import Layers
 from sympzoo.models.sympnets.one_sided import Activations, OneSided, Quadratic
-from sympzoo.models.sympnets.shear import ShearConfig, SympNet
-from sympzoo.models.sympnets.units import (
+from sympzoo.models.sympnets.ridge_sum import (
     Activation,
     alternating,
 )
+from sympzoo.models.sympnets.shear import ShearConfig, SympNet
 from sympzoo.models.weights import Draw
 
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from sympzoo.models.scaling import Scalar, State
-from sympzoo.models.sympnets.units import ACTIVATIONS, ANTIDERIVATIVES, Activation
+from sympzoo.models.sympnets.ridge_sum import ACTIVATIONS, ANTIDERIVATIVES, Activation
 
 
 class Quadratic(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from flax import nnx
 
 from sympzoo.models.activations import horner
-from sympzoo.models.canonical import turn
+from sympzoo.models.canonical import apply_j
 from sympzoo.models.config import Layers
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Pair
@@ -103,7 +103,7 @@ class PSympNet(SympNet):
         w, slopes = unit_rows(self.directions[...]), self.slopes[...]
         if self.rest is not None:
             slopes = jnp.pad(slopes, ((0, 0), (1, 0)))
-        ridges = PolynomialRidge(w, turn(w), slopes)
+        ridges = PolynomialRidge(w, apply_j(w), slopes)
         return (BoundedRidge(ridges) if self.config.bounded else ridges,)
 
     def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:

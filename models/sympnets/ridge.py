@@ -1,12 +1,12 @@
 """The R-SympNet: each layer is the flow of a network of one direction."""
 
 from sympzoo.models.config import Layers, Width
+from sympzoo.models.sympnets.ridge_sum import ACTIVATIONS, NetworkConfig, RidgeSum
 from sympzoo.models.sympnets.shear import SympNet
-from sympzoo.models.sympnets.units import ACTIVATIONS, Units, UnitsConfig
 from sympzoo.models.weights import Draw
 
 
-class RConfig(UnitsConfig, frozen=True, kw_only=True):
+class RConfig(NetworkConfig, frozen=True, kw_only=True):
     """Options of `r_sympnet`."""
 
     layers: Layers = 24
@@ -25,9 +25,9 @@ class RSympNet(SympNet):
         self.biases = draw.normal(config.layers, config.width, scale=0.5)
         self.amplitudes = draw.normal(config.layers, config.width, scale=0.01)
 
-    def stacks(self) -> tuple[Units]:
+    def stacks(self) -> tuple[RidgeSum]:
         # Gentle slopes with large amplitudes fit smooth energies best. These factors make such
         # weights of ordinary size.
         one_row, amplitudes = self.directions[...][:, None, :] / 2, 4 * self.amplitudes[...]
         profile = ACTIVATIONS[self.config.activation]
-        return (Units(one_row, self.biases[...], amplitudes, profile),)
+        return (RidgeSum(one_row, self.biases[...], amplitudes, profile),)

@@ -4,7 +4,7 @@ If C J Cᵀ = 0, then Cz is constant along the flow of K(Cz), so that flow is z 
 B. Tapley, "Symplectic Neural Networks Based on Dynamical Systems" (2024).
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Protocol, Self
 
 import jax
@@ -18,7 +18,7 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
-from sympzoo.models.weights import Draw
+from sympzoo.models.weights import Draw, named_variables
 
 
 class Shear(Protocol):
@@ -48,6 +48,12 @@ class ShearNet(Model):
     def can_run_wild(self) -> bool:
         return not self.linear
 
+    def rescaled_keeping(self, pairs: Pair, frozen: Collection[str]) -> Self:
+        # Some of the weights of a network that never had units mean nothing without the others.
+        if not self.scaling.was_adopted and named_variables(self, nnx.Param).keys() - set(frozen):
+            return self.rescaled(pairs)
+        return super().rescaled_keeping(pairs, frozen)
+
     def step(self, z: State, h: Scalar, drive: Drive) -> State:
         return self._sweep(z, h, reverse=False)
 
@@ -55,7 +61,7 @@ class ShearNet(Model):
         return self._sweep(z, -h, reverse=True)
 
     def shears(self) -> Iterator[tuple[Shear, float]]:
-        """Every shear in the order of a step, with the share of the step that it takes."""
+        """Every shear of a plain model in the order of a step, with the share that it takes."""
         stacks = jax.device_get(jax.jit(type(self).stacks)(self))
         count = len(jax.tree.leaves(stacks)[0])
         order = [s for i in range(count) for s in jax.tree.map(lambda w, i=i: w[i], stacks)]

@@ -10,14 +10,14 @@ import numpy as np
 from sympzoo.models.config import Width
 from sympzoo.models.integrators.splitting import SplittingOrder, drifts_and_kicks
 from sympzoo.models.sympnets.one_sided import OneSided, Quadratic
-from sympzoo.models.sympnets.shear import ShearConfig, SympNet
-from sympzoo.models.sympnets.units import (
+from sympzoo.models.sympnets.ridge_sum import (
     ANTIDERIVATIVES,
     Activation,
-    Units,
+    RidgeSum,
     alternating,
     on_one_side,
 )
+from sympzoo.models.sympnets.shear import ShearConfig, SympNet
 from sympzoo.models.weights import Draw
 
 
@@ -45,7 +45,7 @@ class SplittingSympNet(SympNet):
         self.biases = draw.normal(2, config.width, scale=0.5)
         self.amplitudes = draw.normal(2, config.width, scale=0.01, decay=0.01)
 
-    def stacks(self) -> tuple[OneSided, Units]:
+    def stacks(self) -> tuple[OneSided, RidgeSum]:
         drifts, kicks = drifts_and_kicks(self.config.order, self.config.substeps)
         shares = np.insert(drifts, np.arange(1, len(drifts)), kicks).astype(self.dtype)
         on_q = alternating(len(shares))
@@ -55,7 +55,7 @@ class SplittingSympNet(SympNet):
 
         matrices = by_stage(self.quadratics[...] + self.quadratics[...].mT) / 2
         quadratics = Quadratic(matrices * shares[:, None, None], jnp.zeros_like(matrices[:, 0]))
-        units = Units(
+        units = RidgeSum(
             on_one_side(by_stage(self.kernels[...]), on_q),
             by_stage(self.biases[...]),
             by_stage(self.amplitudes[...]) * shares[:, None],

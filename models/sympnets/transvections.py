@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sympzoo.models.canonical import turn
+from sympzoo.models.canonical import apply_j
 
 _EPSILON = np.finfo(np.float64).eps
 _LEAST_PIVOT = 0.1
@@ -31,7 +31,7 @@ def factor(change: np.ndarray, *, symmetric: bool = False) -> Transvections:
     Args:
         symmetric: The product is instead half of each, then half of each in reverse order.
     """
-    form, columns, pivots = -turn(change.T).T, [], []
+    form, columns, pivots = -apply_j(change.T).T, [], []
     rounding = 4 * _EPSILON * (1 + np.abs(form).max())
     for _ in range(len(form)):
         size = np.abs(form).max()
@@ -46,7 +46,7 @@ def factor(change: np.ndarray, *, symmetric: bool = False) -> Transvections:
             w = form[:, np.abs(form).max(axis=0).argmax()].copy()
             columns.append(w)
             pivots.append(size)
-            form = form - np.outer(w, w - turn(w) @ form) / size
+            form = form - np.outer(w, w - apply_j(w) @ form) / size
             u = _pivot(form)
         columns.append(form @ u)
         pivots.append(u @ columns[-1])
@@ -56,7 +56,7 @@ def factor(change: np.ndarray, *, symmetric: bool = False) -> Transvections:
     if symmetric:
         # Half of each factor moves past all those on its right, which it conjugates.
         for i, w in enumerate(directions):
-            directions[i + 1 :] -= strengths[i] / 2 * np.outer(directions[i + 1 :] @ turn(w), w)
+            directions[i + 1 :] -= strengths[i] / 2 * np.outer(directions[i + 1 :] @ apply_j(w), w)
     else:
         directions, strengths = directions[::-1], strengths[::-1]
     lengths = np.linalg.norm(directions, axis=1)
@@ -70,13 +70,13 @@ def pushes_for(offset: np.ndarray, layers: Transvections, *, symmetric: bool) ->
     for i in order + order[::-1] if symmetric else order:
         amounts = layers.strengths[i] * layers.directions[i] @ effects
         amounts[i] += 1.0
-        effects += np.outer(turn(layers.directions[i]), amounts / 2 if symmetric else amounts)
+        effects += np.outer(apply_j(layers.directions[i]), amounts / 2 if symmetric else amounts)
     return np.linalg.lstsq(effects, offset)[0]
 
 
 def symplectic_defect(change: np.ndarray) -> np.ndarray:
     """SᵀJS − J, for S = I + change."""
-    turned = turn(change.T).T
+    turned = apply_j(change.T).T
     return turned - turned.T + change.T @ turned
 
 
@@ -88,7 +88,7 @@ def made_symplectic(change: np.ndarray) -> np.ndarray | None:
             return change
         if np.linalg.norm(defect, 2) > 1:
             break
-        correction = turn(defect.T).T / 2
+        correction = apply_j(defect.T).T / 2
         change = change + correction + change @ correction
     return None
 

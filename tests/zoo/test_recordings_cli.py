@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
-from sympzoo.data.past_inputs import recorded_inputs, with_lags
+from sympzoo.models.card import with_past_names
+from sympzoo.models.migration import migrated
 
 NAME = "phnn.damped_oscillator"
 T = 2.0 + 0.1 * np.arange(60)
@@ -110,7 +111,7 @@ def test_forecast_scores_a_recording_and_finds_its_hidden_state(recording, tmp_p
 
 def test_a_model_of_past_inputs_gets_them_from_the_one_column(recording, tmp_path):
     late = sz.create("phnn", 2, inputs=2, input_matrix=[[0, 0], [0, 1]], damping=0.3, width=1)
-    sz.save(late.with_card(input_names=("u", "u_lag1")), tmp_path / "late")
+    sz.save(late.with_card(input_names=("u", "u_lag1"), past_inputs=1), tmp_path / "late")
     printed = run("simulate", tmp_path / "late", "--x0", "1,0", "--drive", recording).stdout
     u = np.column_stack([U, np.append(U[0], U[:-1])])
     expected = sz.simulate(late, [1, 0], 0.1, steps=59, u=u)
@@ -121,8 +122,9 @@ def test_a_model_of_past_inputs_gets_them_from_the_one_column(recording, tmp_pat
 
 
 @pytest.mark.parametrize(("names", "count"), [((), 0), (("a", "b"), 0), (("a", "b"), 3)])
-def test_the_names_of_past_inputs_tell_how_many_there_are(names, count):
-    assert recorded_inputs(with_lags(names, count)) == (names, count)
+def test_a_card_of_format_1_tells_its_past_inputs_by_their_names(names, count):
+    card = {"format_version": 1, "input_names": with_past_names(names, count)}
+    assert migrated(card)["past_inputs"] == count
 
 
 def test_with_no_first_state_one_is_drawn_from_the_system():

@@ -178,7 +178,7 @@ def test_float64_weights_are_narrowed_only_on_request(saved):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2, "novelty": 1}, "format 2.*Upgrade"),
+        ({"format_version": 3, "novelty": 1}, "format 3.*Upgrade"),
         ({"novelty": 1}, "unknown field `novelty`"),
         ({"architecture": "os:system"}, "Unknown architecture"),
         ({"settings": {"dim": 2, "layers": 3}}, r"directions has shape \(2, 2\), not \(3, 2\)"),

@@ -17,7 +17,7 @@ import numpy as np
 from flax import nnx
 
 from sympzoo.analysis.series import Setting, relative_sizes, require_shrinking
-from sympzoo.models.canonical import turn
+from sympzoo.models.canonical import apply_j
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
 from sympzoo.models.scaling import State
@@ -53,7 +53,7 @@ def modified_hamiltonian(
         rates = _weights(count, count).astype(x.dtype) @ net.central_differences(
             z, setting.h, count
         )
-        return (rates[:-1] @ turn(z) / 2 - rates[-1]) * (setting.energy_unit / setting.h)
+        return (rates[:-1] @ apply_j(z) / 2 - rates[-1]) * (setting.energy_unit / setting.h)
 
     def energies(x: Any) -> jax.Array:
         return jnp.vectorize(energy, signature="(d)->()")(model.arguments(x, 1.0, Drive())[0])
@@ -67,7 +67,7 @@ class _ShearWithAction(NamedTuple):
     def field(self, point: State) -> State:
         z = point[:-1]
         velocity = self.shear.field(z)
-        return jnp.append(velocity, velocity @ turn(z) / 2 - self.shear.hamiltonian(z))
+        return jnp.append(velocity, velocity @ apply_j(z) / 2 - self.shear.hamiltonian(z))
 
 
 class _NetWithAction(ShearNet):

@@ -83,7 +83,7 @@ def recover_hamiltonian(
     computed = max(order, _LEAST_ORDER_TO_JUDGE)
     _require_affordable(computed, model.config)
     monomials = Monomials(model.dim, _degree_at(computed, model.config))
-    ridges = cast(Iterator[tuple[PolynomialRidge, float]], model.shears())
+    ridges = cast(Iterator[tuple[PolynomialRidge, float]], setting.model.shears())
     layers = [share * setting.h * monomials.ridge(r.w, r.slopes) for r, share in ridges]
     terms = bch_terms(layers, computed, monomials.bracket)
 
@@ -133,7 +133,7 @@ def _expression(
 ) -> sympy.Expr:
     """The polynomial in z as a formula in x."""
     shift, scale = np.float64(setting.shift), np.float64(setting.scale)
-    origin = np.where(np.abs(shift) > 1.5 * setting.reach * scale, shift, 0.0)
+    origin = np.where(np.abs(shift) > 1.5 * setting.reach * np.abs(scale), shift, 0.0)
     total = monomials.moved(total, (origin - shift) / scale)[1:]
     exponents = monomials.exponents[1 : 1 + len(total)]
     sizes = np.abs(total) * np.prod(setting.reach**exponents, axis=1)

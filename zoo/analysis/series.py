@@ -46,9 +46,9 @@ class Setting(NamedTuple):
         reach = np.ones(model.dim)
         for i, interval in enumerate(card.box):
             if interval:
-                reach[i] = (interval[1] - interval[0]) / (2 + 2 * guard.MARGIN) / scale[i]
+                reach[i] = (interval[1] - interval[0]) / (2 + 2 * guard.MARGIN) / abs(scale[i])
         energy_unit = rate * float(scale[0]) * float(scale[model.dim // 2])
-        return cls(model, float(step) * rate, shift, scale, energy_unit, reach)
+        return cls(model.at(step), float(step) * rate, shift, scale, energy_unit, reach)
 
     def probes(self) -> np.ndarray:
         """States towards the edge of the training data, where a series converges worst."""

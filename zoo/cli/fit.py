@@ -43,14 +43,13 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to recordings, save it, and report how well it forecasts."""
-    from sympzoo.data.past_inputs import recorded_inputs
 
     saved = _saved_model(name, settings)
     data = sz.read_csv(
         files,
         time=time,
         state=state,
-        inputs=inputs or (recorded_inputs(saved.card.input_names)[0] if saved else ()),
+        inputs=inputs or (saved.signature.recorded_inputs if saved else ()),
         trajectory=trajectory,
         observed=observed,
         angles=angles or (),

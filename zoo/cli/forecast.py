@@ -32,7 +32,6 @@ def forecast(
 ) -> None:
     """Run a model freely along recordings, and score it. Columns default to the model's names."""
     from sympzoo.cli.outputs import files_of_model, require_outputs, write_picture, write_table
-    from sympzoo.data.past_inputs import recorded_inputs
 
     require_outputs(output, plot, reads=[*files, *files_of_model(name)], overwrite=overwrite)
     model = sz.load(name)
@@ -41,9 +40,9 @@ def forecast(
         files,
         time=time,
         state=state or names,
-        inputs=inputs or recorded_inputs(model.card.input_names)[0],
+        inputs=inputs or model.signature.recorded_inputs,
         trajectory=trajectory,
-        observed=observed,
+        observed=observed or (None if state else model.signature.measured),
         angles=angles or (),
         missing=missing,
         decimal=decimal,

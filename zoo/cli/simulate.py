@@ -35,14 +35,14 @@ def simulate(
     import numpy as np
 
     from sympzoo.cli.outputs import files_of_model, require_outputs, write_picture, write_table
-    from sympzoo.data.past_inputs import lagged, recorded_inputs
+    from sympzoo.data.past_inputs import lagged
     from sympzoo.data.schedule import read_schedule
     from sympzoo.models import checks
 
     require_outputs(output, plot, reads=[drive, *files_of_model(name)], overwrite=overwrite)
     model = sz.load(name)
     card, every = model.card, checks.whole("every", every, 1)
-    recorded, past_inputs = recorded_inputs(card.input_names)
+    recorded, past_inputs = model.signature.recorded_inputs, card.past_inputs
     if bool(recorded) != bool(u or drive):
         needed = f"needs {', '.join(recorded)}: give --u or --drive"
         raise SympzooError(f"This model {needed if recorded else 'takes no inputs'}.")

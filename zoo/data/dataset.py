@@ -8,7 +8,8 @@ import numpy as np
 
 from sympzoo.data import clock, turns
 from sympzoo.data.holding_out import steps_to_hold_out
-from sympzoo.data.past_inputs import lagged, with_lags
+from sympzoo.data.past_inputs import lagged
+from sympzoo.models.card import with_past_names
 from sympzoo.models.checks import numbers, whole
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Drive, Pair
@@ -216,7 +217,7 @@ class Dataset:
         count = whole("The count of past inputs", count, 1, 100)
         starts = np.arange(len(self.t)) * np.append(True, self.dt[:-1] == 0)
         u = lagged(self.u, count, np.maximum.accumulate(starts))
-        names = self.input_names and with_lags(self.input_names, count)
+        names = self.input_names and with_past_names(self.input_names, count)
         return dataclasses.replace(self, u=u, input_names=names, past_inputs=count)
 
     def wrapping(self) -> list[int]:

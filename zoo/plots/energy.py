@@ -13,8 +13,6 @@ from sympzoo.models import guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
-from sympzoo.models.pde.phnn import PdePHNN
-from sympzoo.models.phnn.model import PseudoHamiltonian
 from sympzoo.plots.canvas import Plane, figure_of, labelled, legend, plane_of, runs_of, times_of
 from sympzoo.registry import list_systems
 
@@ -51,7 +49,10 @@ def energy_error(
     """
     runs, title = runs_of(model, states), "Energy error"
     if energy is None and (name := model.card.system) in list_systems():
-        energy, title = system(name).energy, f"Error of the true energy of {name}"
+        energy, title = (
+            system(name, **model.parameters).energy,
+            f"Error of the true energy of {name}",
+        )
     elif energy is None:
         energy, title = learned_energy(model), "Change of the learned energy"
     values, times = _energies(energy, runs), times_of(model, runs, interval, t0)
@@ -103,7 +104,7 @@ def energy_landscape(
     middle, scale = (np.broadcast_to(each, model.dim) for each in model.scaling.on_host()[:2])
 
     def axis(k: int) -> np.ndarray:
-        reach = np.pi if k in model.angles else scale[k]
+        reach = np.pi if k in model.angles else abs(scale[k])
         low, high = card.box[k] or (middle[k] - reach, middle[k] + reach)
         return np.linspace(low, high, _GRID)
 
@@ -137,14 +138,14 @@ def energy_budget(
         interval: The time between kept states. The default is one step.
         u: The inputs, held throughout or with a row for each state.
     """
-    if not isinstance(model, PseudoHamiltonian | PdePHNN):
+    if model.budget is None:
         raise SympzooError(f"A {model.card.architecture} has no energy budget.")
     runs = runs_of(model, states)
     if runs.shape[1] != 1:
         raise SympzooError(f"A budget is of one run, got {runs.shape[1]}.")
     times = times_of(model, runs, interval, t0)
     x, (u, u_end) = runs[:, 0], _inputs_at_the_ends(model, u, len(times) - 1)
-    title, budget = _budget(model)
+    title, budget = model.budget
     starts, ends = budget(x[:-1], times[:-1], u), budget(x[1:], times[1:], u_end)
     supplied, dissipated = (
         np.append(0, np.diff(times) * (getattr(starts, name) + getattr(ends, name)) / 2).cumsum()
@@ -168,12 +169,3 @@ def _inputs_at_the_ends(model: Model, u: Any, steps: int) -> tuple[Any, Any]:
     if len(u) not in (steps, steps + 1):
         raise SympzooError(f"u needs a row for each of the {steps + 1} states, got {len(u)}.")
     return u[:steps], u[-steps:] if model.uses_next_input else u[:steps]
-
-
-def _budget(model: PseudoHamiltonian | PdePHNN) -> tuple[str, Callable[[Any, Any, Any], Any]]:
-    """A title, and the budget at x, t and u. A PDE with no H has its V shown."""
-    if isinstance(model, PseudoHamiltonian):
-        return "Energy budget", model.energy_budget
-    if model.conservative is not None:
-        return "Budget of H", lambda x, t, _: model.energy_budget(x, t)
-    return "Budget of V", lambda x, t, _: model.potential_budget(x, t)

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.models.pde.grid_model import GridModel
 from sympzoo.plots import energy, orbits
 from sympzoo.plots.canvas import figure_of, panels, plain, runs_of
 from sympzoo.plots.space_time import space_time
@@ -23,21 +22,21 @@ def of_model(model: Model) -> Figure:
     """The size of the weights, and the learned energy if there is one."""
     drawings = [partial(weight_sizes, model)]
     has_energy = model.symplectic or hasattr(model, "energy")
-    if has_energy and model.dim > 1 and not isinstance(model, GridModel):
+    if has_energy and model.dim > 1 and model.spacing is None:
         drawings.append(partial(energy.energy_landscape, model))
     return _side_by_side(drawings)
 
 
 def of_run(model: Model, states: Any, interval: float, *, t0: float = 0.0, u: Any = None) -> Figure:
     """The states against time and against each other, the energy, and a Poincaré section."""
-    if isinstance(model, GridModel):
-        drawings = [partial(space_time, states, interval, spacing=model.config.spacing, t0=t0)]
+    if model.spacing is not None:
+        drawings = [partial(space_time, states, interval, spacing=model.spacing, t0=t0)]
     else:
         drawings = [partial(_first_swings, model, states, interval, t0)]
         drawings += [partial(orbits.phase_portrait, model, states)] * (model.dim > 1)
     if model.symplectic:
         drawings.append(partial(energy.energy_error, model, states, interval, t0=t0))
-    elif hasattr(model, "energy_budget"):
+    elif model.budget:
         drawings.append(partial(energy.energy_budget, model, states, interval, t0=t0, u=u))
     if model.symplectic and model.dim == 4:
         drawings.append(partial(orbits.poincare_section, model, states))

@@ -1,25 +1,33 @@
 """The picture of a fit's report."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import rows_per_radian
-from sympzoo.models.phnn.model import PseudoHamiltonian
 from sympzoo.plots.canvas import figure_of, labelled, legend, panels, plain
 from sympzoo.plots.forecasting import MOST_STATES, draw_residuals, draw_state, measured_states
 from sympzoo.plots.training import training_curve
 from sympzoo.training.report import Report, known_rows
 
+_TERMS = {
+    "energy": ("Learned energy of the data", "H"),
+    "damping": ("Damping", "diagonal of R"),
+    "force": ("Force", "F"),
+}
+
 
 def fit_report(report: Report) -> Figure:
     """Forecasts against held-out data, their errors, the training, and what was learned."""
-    drawings = [_forecasts, _errors, _training, _amplitude]
-    if isinstance(model := report.model, PseudoHamiltonian):
-        drawings[3] = _energy
-        drawings += [_damping] * (model.config.damping is not None)
-        drawings += [_force] * (model.config.force is not None)
+    known, *arguments = known_rows(report.recording, report.states)
+    terms = report.model.terms_along(*arguments)
+    drawings: list[Callable[[Report, Axes], None]] = [_forecasts, _errors, _training]
+    drawings += [_amplitude] * ("energy" not in terms)
+    drawings += [partial(_term, name, known, values) for name, values in terms.items()]
     axes = panels(len(drawings))
     for draw, ax in zip(drawings, axes, strict=True):
         draw(report, ax)
@@ -54,28 +62,15 @@ def _amplitude(report: Report, ax: Axes) -> None:
     ax.set_ylim(bottom=0)
 
 
-def _energy(report: Report, ax: Axes) -> None:
-    known, x, _, _ = known_rows(report.recording, report.states)
-    labelled(ax, "Learned energy of the data", "t", "H")
-    _along(ax, report.recording, known, np.asarray(_phnn(report).energy(x)), None)
-
-
-def _damping(report: Report, ax: Axes) -> None:
-    known, x, _, _ = known_rows(report.recording, report.states)
-    labelled(ax, "Damping", "t", "diagonal of R")
-    _each_state(report, ax, known, np.diagonal(_phnn(report).dissipation(x), axis1=1, axis2=2))
-    ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
-
-
-def _force(report: Report, ax: Axes) -> None:
-    known, *arguments = known_rows(report.recording, report.states)
-    labelled(ax, "Force", "t", "F")
-    _each_state(report, ax, known, np.asarray(_phnn(report).force(*arguments)))
-
-
-def _phnn(report: Report) -> PseudoHamiltonian:
-    assert isinstance(report.model, PseudoHamiltonian)
-    return report.model
+def _term(name: str, known: np.ndarray, values: np.ndarray, report: Report, ax: Axes) -> None:
+    title, label = _TERMS.get(name, (name, ""))
+    labelled(ax, title, "t", label)
+    if values.ndim == 1:
+        _along(ax, report.recording, known, values, None)
+    else:
+        _each_state(report, ax, known, values)
+    if name == "damping":
+        ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
 
 
 def _each_state(report: Report, ax: Axes, known: np.ndarray, values: np.ndarray) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.models.canonical import turn
+from sympzoo.models.canonical import apply_j
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.record import Interval
 from sympzoo.models.scaling import Scalar, State
@@ -149,7 +149,7 @@ class System:
     @functools.cached_property
     def _fields(self) -> Callable[..., jax.Array]:
         def canonical(x: State, t: Scalar, u: jax.Array) -> State:
-            return turn(jax.grad(self.hamiltonian)(x))  # type: ignore[arg-type]
+            return apply_j(jax.grad(self.hamiltonian)(x))  # type: ignore[arg-type]
 
         return jax.jit(jax.vmap(self.field or canonical))
 

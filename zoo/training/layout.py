@@ -36,6 +36,7 @@ class Layout(NamedTuple):
 def trainable(model: Model, freeze: Sequence[str]) -> dict[int, Any]:
     """The decay of each array that is to be trained, by its place among the model's leaves."""
     leaves = jax.tree.leaves_with_path(model, is_leaf=lambda node: isinstance(node, nnx.Variable))
+    leaves = [(path, leaf) for path, leaf in leaves if jax.tree.leaves(leaf)]
     params = {
         jax.tree_util.keystr(path, simple=True, separator="."): (i, leaf)
         for i, (path, leaf) in enumerate(leaves)

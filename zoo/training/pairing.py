@@ -1,13 +1,14 @@
 """Matching a dataset to a model: the pairs that it trains on, and the card that they earn it."""
 
+import itertools
+
 import msgspec
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.past_inputs import recorded_inputs
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.pair import Pair
 from sympzoo.models.weights import checked_dtype
 
 _STEP_MARGIN = 0.02
@@ -22,9 +23,9 @@ def matched(model: Model, data: Dataset) -> Dataset:
     if data.dim != model.dim:
         raise SympzooError(f"The model has {model.dim} states, and the data has {data.dim}.")
     card = model.card
-    recorded, past_inputs = recorded_inputs(card.input_names)
-    if past_inputs and data.u is not None and data.u.shape[1] == len(recorded):
-        data = data.with_past_inputs(past_inputs)
+    recorded = model.signature.recorded_inputs
+    if card.past_inputs and data.u is not None and data.u.shape[1] == len(recorded):
+        data = data.with_past_inputs(card.past_inputs)
     for mine, given in (card.state_names, data.state_names), (card.input_names, data.input_names):
         # An untrained model has no default step, and its names mean nothing yet.
         if card.dt and given and given != mine and sorted(given) == sorted(mine):
@@ -49,15 +50,16 @@ def pairs_for(model: Model, data: Dataset) -> Pair:
     pairs = matched(model, data).pairs()
     if not len(pairs.x):
         raise SympzooError("No step has both ends measured in full. Use `forecast` on such data.")
-    t, u, u_next = pairs.drive
-    drive = Drive(t if model.uses_time else None, u, u_next if model.uses_next_input else None)
-    return pairs._replace(drive=drive)
+    return pairs._replace(drive=model.signature.taken_from(pairs.drive))
 
 
 def named_after(model: Model, data: Dataset) -> Model:
     """The model under the data's names, without what its card said of earlier training."""
+    states = data.state_names or model.card.state_names
     return model.with_card(
-        state_names=data.state_names or model.card.state_names,
+        state_names=states,
+        measured=tuple(itertools.compress(states, ~data.hidden)) if data.hidden.any() else (),
+        past_inputs=data.past_inputs or model.card.past_inputs,
         input_names=data.input_names or model.card.input_names,
         **{"dt": None, "limits": None, "system": None, "weights_hash": None},
         **{"errors": {}, "recipe": {}},

@@ -50,6 +50,7 @@ def train(
         pairs_for(model, filled(part, rows_per_radian(data)) if windows else part)
         for part in (data, *parts)
     )
+    model.check_terms(everything)
     if check:
         model.check_data(everything)
     problem = Problem.of(model, pairs, centre_and_spread(pairs.x)[1], freeze=freeze)

@@ -76,8 +76,7 @@ def report(result: FitResult) -> Report:
                 "No data can tell a constant force from a slope of the energy, so the force was "
                 "given a mean of zero. The option `rest` settles it."
             )
-    conservative = model.conservative if isinstance(model, PseudoHamiltonian) else model.symplectic
-    if conservative and (kept := _energy_kept(model, recording, warmup)) < _CLEAR_LOSS:
+    if model.keeps_energy and (kept := _energy_kept(model, recording, warmup)) < _CLEAR_LOSS:
         notes.append(
             f"The data loses energy: its squared amplitude falls by {1 - kept:.0%} from the first "
             f"third to the last. This {model.card.architecture} conserves energy, so its long "

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sympzoo.models.activations import log_cosh
-from sympzoo.models.canonical import turn
+from sympzoo.models.canonical import apply_j
 from sympzoo.models.config import Layers, Width
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.sympnets.shear import ShearConfig, SympNet
@@ -33,7 +33,7 @@ ANTIDERIVATIVES: dict[Activation, Elementwise] = {
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Units:
+class RidgeSum:
     """The Hamiltonian Σ aᵢ profile(cᵢᵀz + bᵢ), whose rows cᵢ satisfy cᵢᵀ J cⱼ = 0.
 
     The units may share a single row.
@@ -45,7 +45,7 @@ class Units:
     profile: Elementwise = dataclass_field(metadata={"static": True})
 
     def field(self, z: State) -> State:
-        return jax.grad(self._network)(self.rows @ z) @ turn(self.rows)
+        return jax.grad(self._network)(self.rows @ z) @ apply_j(self.rows)
 
     def hamiltonian(self, z: State) -> Scalar:
         return self._network(self.rows @ z)
@@ -54,7 +54,7 @@ class Units:
         return self.amplitudes @ self.profile(s + self.biases)
 
 
-class UnitsConfig(ShearConfig, frozen=True, kw_only=True):
+class NetworkConfig(ShearConfig, frozen=True, kw_only=True):
     """`width` is the number of hidden units in each layer."""
 
     layers: Layers = 12
@@ -62,22 +62,24 @@ class UnitsConfig(ShearConfig, frozen=True, kw_only=True):
     activation: Activation = "tanh"
 
 
-class UnitsNet(SympNet):
+class NetworkSympNet(SympNet):
     """A SympNet whose layers are networks of dim / 2 coordinates that commute with one another."""
 
-    Options = UnitsConfig
-    config: UnitsConfig
+    Options = NetworkConfig
+    config: NetworkConfig
 
-    def __init__(self, config: UnitsConfig, *, draw: Draw) -> None:
+    def __init__(self, config: NetworkConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
         shape, inputs = (config.layers, config.width), config.dim // 2
         self.kernels = draw.normal(*shape, inputs, scale=0.4 / inputs**0.5, decay=3.0)
         self.biases = draw.normal(*shape, scale=0.5)
         self.amplitudes = draw.normal(*shape, scale=0.01, decay=0.03)
 
-    def units(self, rows: jax.Array, profiles: dict[Activation, Elementwise]) -> tuple[Units]:
+    def ridge_sums(
+        self, rows: jax.Array, profiles: dict[Activation, Elementwise]
+    ) -> tuple[RidgeSum]:
         profile = profiles[self.config.activation]
-        return (Units(rows, self.biases[...], self.amplitudes[...], profile),)
+        return (RidgeSum(rows, self.biases[...], self.amplitudes[...], profile),)
 
 
 def on_one_side(rows: jax.Array, on_q: np.ndarray) -> jax.Array:

@@ -1,0 +1,26 @@
+"""Cards of earlier checkpoint formats, brought up to the present one. Needs no JAX."""
+
+from typing import Any
+
+from sympzoo.models.card import with_past_names
+
+
+def migrated(card: dict[str, Any]) -> dict[str, Any]:
+    """A card as decoded from JSON, in the present format."""
+    if card["format_version"] == 1:
+        card = _from_format_1(card)
+    return card | {"parts": [migrated(part) for part in card.get("parts", ())]}
+
+
+def _from_format_1(card: dict[str, Any]) -> dict[str, Any]:
+    names = tuple(card.get("input_names", ()))
+    return card | {"format_version": 2, "past_inputs": _past_inputs_among(names)}
+
+
+def _past_inputs_among(names: tuple[str, ...]) -> int:
+    """Format 1 told past inputs by their names alone."""
+    for recorded in range(1, len(names)):
+        count = len(names) // recorded - 1
+        if with_past_names(names[:recorded], count) == names:
+            return count
+    return 0

@@ -1,0 +1,87 @@
+"""What `fit` asks of a model, apart from its step. Each has a default."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.scaling import Scalar, Scaling, State, centre_and_spread
+from sympzoo.models.weights import named_arrays
+
+
+class Trainable(nnx.Module):
+    """The side of a model that the trainer sees, in the order in which a fit uses it.
+
+    `pairs` holds numpy arrays with a leading axis, and `pair` is one of them, traced. `frozen`
+    has the dotted names of the weights that the fit must leave as they are.
+    """
+
+    scaling: Scaling
+
+    def advance(self, x: State, dt: Scalar, drive: Drive) -> State:
+        raise NotImplementedError
+
+    @property
+    def costly(self) -> bool:
+        """Whether `residual` takes hundreds of times the usual work, so `fit` must be sparing."""
+        return False
+
+    # Before training
+
+    def check_terms(self, pairs: Pair) -> None:
+        """Raise an error if a term that the user gave breaks the model's guarantees on the data."""
+
+    def check_data(self, pairs: Pair) -> None:
+        """Raise an error if it seems that no weights could describe this data."""
+
+    def rescaled(self, pairs: Pair) -> Self:
+        """A copy with the same weights, in units that make this data of order one."""
+        copy = nnx.clone(self)
+        copy.scaling.adopt(pairs, *centre_and_spread(pairs.x))
+        return copy
+
+    def rescaled_keeping(self, pairs: Pair, frozen: Collection[str]) -> Self:
+        """`rescaled`, unless other units would change what a frozen weight means."""
+        in_users_units = all(name.startswith("functions.") for name in frozen)
+        return self.rescaled(pairs) if in_users_units else self
+
+    def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
+        """Copies of a rescaled model with weights guessed from the data, of the same shapes."""
+        yield from ()
+
+    # What is minimised
+
+    def residual(self, pair: Pair) -> State:
+        """The error of one step, in the user's units."""
+        return self.advance(pair.x, pair.dt, pair.drive) - pair.x_next
+
+    def penalty(self, pair: Pair) -> Float[Array, " terms"]:
+        """Numbers of order one to keep small, wherever the data does not decide them."""
+        return jnp.zeros(0, pair.x.dtype)
+
+    # After training
+
+    def settled(self, pairs: Pair) -> Self:
+        """The trained model, with a choice made for whatever no data can determine: its gauge."""
+        return self
+
+    def settled_keeping(self, pairs: Pair, frozen: Collection[str]) -> Self:
+        """`settled`, unless that would change a frozen weight, which then is the choice."""
+        settled = self.settled(pairs)
+        before, after = named_arrays(self), named_arrays(settled)
+        return settled if all(np.array_equal(before[k], after[k]) for k in frozen) else self
+
+    def terms_along(self, x: Any, t: Any, u: Any) -> dict[str, np.ndarray]:
+        """What a report shows of the model at these states.
+
+        Any of "energy", with one number for each state, and "damping" and "force", with a row.
+        """
+        return {}
+
+    def remarks(self) -> list[str]:
+        """What a report should tell the user about how to read those terms."""
+        return []
