@@ -5,6 +5,7 @@ from .analysis.linear import from_matrix as from_matrix
 from .analysis.modified import modified_hamiltonian as modified_hamiltonian
 from .analysis.recovery import recover_hamiltonian as recover_hamiltonian
 from .catalogue import list_models as list_models
+from .data.csv import ReadingWarning as ReadingWarning
 from .data.csv import read_csv as read_csv
 from .data.dataset import Dataset as Dataset
 from .design import Design as Design

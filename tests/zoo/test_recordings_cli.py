@@ -130,3 +130,11 @@ def test_a_card_of_format_1_tells_its_past_inputs_by_their_names(names, count):
 def test_with_no_first_state_one_is_drawn_from_the_system():
     first = np.array(run("simulate", "pendulum", "--steps", 0).stdout.split()[1].split(","), float)
     assert sz.system("pendulum").energy(first[1:]) <= -np.cos(2.0)
+
+
+def test_a_bare_table_is_read_by_its_options_and_its_loss_is_reported(tmp_path):
+    np.savetxt(tmp_path / "bare.txt", np.column_stack([U, np.degrees(X)]), footer="1", comments="")
+    options = "--columns", "u,q,p", "--dt", 0.1, "--degrees", "q,p", "--warmup", 1, "--json"
+    result = run("forecast", NAME, tmp_path / "bare.txt", *options)
+    assert json.loads(result.stdout)["forecast_rmse"]["q"] < 1e-4
+    assert "bare.txt: the last line, '1', is cut short" in result.stderr

@@ -15,19 +15,13 @@ from sympzoo.registry import ARCHITECTURES
 _of_fit = functools.partial(option, panel="Fitting")
 
 
+@recordings.with_reading_options
 def fit(
     name: Annotated[str, typer.Argument(help="An architecture, or a model to fine-tune.")],
     files: recordings.Files,
     output: Annotated[Path, option("The folder for the model.", "--output", "-o")],
-    state: recordings.States = None,
-    time: recordings.Time = "t",
-    inputs: recordings.Inputs = None,
+    reading: recordings.RecordingOptions,
     past_inputs: recordings.PastInputs = 0,
-    trajectory: recordings.Trajectory = None,
-    observed: recordings.Observed = None,
-    angles: recordings.Angles = None,
-    missing: recordings.Missing = False,
-    decimal: recordings.Decimal = None,
     settings: Settings = None,
     validation: Annotated[float, _of_fit("The share of the data to hold out.")] = 0.15,
     window: Annotated[int | None, _of_fit("Steps to a window. By default, as noise needs.")] = None,
@@ -45,17 +39,7 @@ def fit(
     """Fit a model to recordings, save it, and report how well it forecasts."""
 
     saved = _saved_model(name, settings)
-    data = sz.read_csv(
-        files,
-        time=time,
-        state=state,
-        inputs=inputs or (saved.signature.recorded_inputs if saved else ()),
-        trajectory=trajectory,
-        observed=observed,
-        angles=angles or (),
-        missing=missing,
-        decimal=decimal,
-    )
+    data = reading.read(files, inputs=saved.signature.recorded_inputs if saved else ())
     if past_inputs:
         data = data.with_past_inputs(past_inputs)
 
@@ -68,7 +52,8 @@ def fit(
     require_outputs(output, plot, reads=files, overwrite=overwrite)
     require_apart(output, plot, snapshots)
     result = sz.fit(
-        saved or _new_model(name, data, angles, parse_settings(settings), seed),
+        saved
+        or _new_model(name, data, reading.angle_indices(data), parse_settings(settings), seed),
         data,
         validation=validation,
         window=window,
@@ -107,16 +92,11 @@ def _saved_model(name: str, settings: list[str] | None) -> "sz.Model | None":
 
 
 def _new_model(
-    name: str, data: "sz.Dataset", angles: str | None, options: dict[str, Any], seed: int
+    name: str, data: "sz.Dataset", angles: list[int], options: dict[str, Any], seed: int
 ) -> "sz.Model":
     """With the data's inputs and angles, where it can take them."""
-    from sympzoo.models import checks
-
-    names, takes = data.state_names or (), ARCHITECTURES.resolve(name).Options.__struct_fields__
-    implied = {
-        "inputs": len(data.input_names or ()),
-        "angles": [names.index(each) for each in checks.names(angles)],
-    }
+    takes = ARCHITECTURES.resolve(name).Options.__struct_fields__
+    implied = {"inputs": len(data.input_names or ()), "angles": angles}
     options = {key: value for key, value in implied.items() if value and key in takes} | options
     if clash := options.keys() & {"dim", "seed"}:
         raise SympzooError(f"--set cannot change {clash.pop()}: use --state or --seed.")

@@ -10,17 +10,11 @@ from sympzoo.cli import recordings
 from sympzoo.cli.options import AsJson, Name, Overwrite, Plot, option, print_figures
 
 
+@recordings.with_reading_options
 def forecast(
     name: Name,
     files: recordings.Files,
-    state: recordings.States = None,
-    time: recordings.Time = "t",
-    inputs: recordings.Inputs = None,
-    trajectory: recordings.Trajectory = None,
-    observed: recordings.Observed = None,
-    angles: recordings.Angles = None,
-    missing: recordings.Missing = False,
-    decimal: recordings.Decimal = None,
+    reading: recordings.RecordingOptions,
     steps: Annotated[int | None, option("Start afresh after this many steps.")] = None,
     warmup: Annotated[int | None, option("The rows that decide a forecast's start.")] = None,
     output: Annotated[
@@ -36,16 +30,9 @@ def forecast(
     require_outputs(output, plot, reads=[*files, *files_of_model(name)], overwrite=overwrite)
     model = sz.load(name)
     names = model.card.state_names
-    data = sz.read_csv(
-        files,
-        time=time,
-        state=state or names,
-        inputs=inputs or model.signature.recorded_inputs,
-        trajectory=trajectory,
-        observed=observed or (None if state else model.signature.measured),
-        angles=angles or (),
-        missing=missing,
-        decimal=decimal,
+    observed = None if reading.state else model.signature.measured
+    data = reading.read(
+        files, state=names, inputs=model.signature.recorded_inputs, observed=observed
     )
     ahead = sz.forecast(model, data, steps=steps, warmup=warmup)
     if output:

@@ -13,17 +13,16 @@ from sympzoo.models.errors import SympzooError
 _USUAL_STEPS = 1000
 
 
+@recordings.with_reading_options
 def simulate(
     name: Name,
+    reading: recordings.TableOptions,
     x0: Annotated[str | None, option("The first state: 1,0. A system can draw one.")] = None,
     steps: Annotated[int | None, option("How many steps to take. The default is 1,000.")] = None,
     dt: Annotated[float | None, option("The step. The default is the card's.")] = None,
     t0: Annotated[float | None, option("The first time. The default is 0.")] = None,
     u: Annotated[str | None, option("Inputs to hold throughout.")] = None,
     drive: Annotated[Path | None, option("A CSV file of the times and inputs to follow.")] = None,
-    time: recordings.Time = "t",
-    inputs: recordings.Inputs = None,
-    decimal: recordings.Decimal = None,
     every: Annotated[int, option("Keep only each such state.")] = 1,
     seed: Annotated[int, option("For the state that is drawn.")] = 0,
     extrapolate: Annotated[bool, option("Lift the limits.", "--extrapolate")] = False,
@@ -36,7 +35,6 @@ def simulate(
 
     from sympzoo.cli.outputs import files_of_model, require_outputs, write_picture, write_table
     from sympzoo.data.past_inputs import lagged
-    from sympzoo.data.schedule import read_schedule
     from sympzoo.models import checks
 
     require_outputs(output, plot, reads=[drive, *files_of_model(name)], overwrite=overwrite)
@@ -50,9 +48,7 @@ def simulate(
     if drive:
         if u or t0 is not None:
             raise SympzooError("--drive gives the times and the inputs: leave out --t0 and --u.")
-        schedule = read_schedule(
-            drive, checks.names(inputs) or recorded, time=time, decimal=decimal
-        )
+        schedule = reading.schedule(drive, recorded)
         t0, dt = float(schedule.t[0]), checks.positive("dt", _step_for(card, dt, schedule.step))
         held = lagged(schedule.sampled(dt, smooth=model.uses_next_input), past_inputs)
         steps = (len(held) - 1) // every * every if steps is None else steps

@@ -1,21 +1,25 @@
-"""Cells of text as numbers and as times."""
+"""Cells of text as numbers."""
 
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from sympzoo.data.table import Table
-from sympzoo.models.errors import SympzooError
 
-_NOT_AVAILABLE = {"nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--"}
-_CLOCK = re.compile(r"\d+(:\d\d){1,2}([.,]\d+)?")
-_DATE = re.compile(r"\d.*\d:\d\d|\d+([-/.])\d+\1\d+$")
+CLOCK = re.compile(r"\d+(:\d\d){1,2}([.,]\d+)?")
+_STAMP = re.compile(
+    r"(\d+(?P<sign>[-/.])\w+(?P=sign)\d+([ T]+|$))?"
+    rf"({CLOCK.pattern} ?([A-Za-z]{{1,4}}|[-+][\d:]+)?)?"
+)
+NOT_AVAILABLE = {"nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--"}
+_OVER_RANGE = re.compile(r"[-+−]?(∞|inf|infinity|1\.#inf\d*|ol|ovf|ovld|overflow|overload)", re.I)
+# SCPI instruments write the first two for infinity and NaN. The last is the largest float32.
+_OVER_RANGE_VALUES = np.array([9.9e37, 9.91e37, 3.40282e38])
 _NUMBER = {
     mark: re.compile(
-        rf"[-+−]?((\d+|[1-9]\d{{0,2}}([{group}'’ \xa0\u202f]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
-        r"([eEdD][-+−]?\d+)?",
+        rf"[-+−]?((\d+([{mark}]\d*)?|[{mark}]\d+)([eEdD][-+−]?\d+)?"
+        rf"|[1-9]\d{{0,2}}([{group}'’ \xa0\u202f]\d{{3}})+([{mark}]\d*)?)",
         re.ASCII,
     )
     for mark, group in (".,", ",.")
@@ -28,98 +32,93 @@ _TO_PYTHON = {
     mark: str.maketrans(f"{mark}−dD", ".-ee", f"{group}'’ \xa0\u202f")
     for mark, group in (".,", ",.")
 }
+_TAKE_AS_MISSING = "To take that as a missing value, pass `missing=True`."
 
 
-def decimal_mark(table: Table, given: str | None) -> str:
-    """The given one, or that of the first cell to leave no doubt: "0,5", but not "1,250"."""
-    if given not in (None, ".", ","):
-        raise SympzooError(f"The decimal mark is '.' or ',', got {given!r}.")
-    if mark := given or table.decimal:
-        return mark
-    doubtful = None
-    for row, cells in enumerate(zip(*table.columns.values(), strict=True)):
+def is_number(cell: str) -> bool:
+    return any(number.fullmatch(cell) for number in _NUMBER.values())
+
+
+def is_value(cell: str) -> bool:
+    """Whether it is a number or a time."""
+    return bool(cell) and (is_number(cell) or bool(_STAMP.fullmatch(cell)))
+
+
+def is_word(cell: str) -> bool:
+    """Whether it is neither a value nor what stands in for one."""
+    stands_in = not cell or cell.casefold() in NOT_AVAILABLE or _OVER_RANGE.fullmatch(cell)
+    return not stands_in and not is_value(cell)
+
+
+def decimal_marks(cells: Iterable[str]) -> list[str]:
+    """The mark of the first cell to leave no doubt, as "0,5" does and "1,250" does not; or both."""
+    for cell in cells:
+        if len(marks := [mark for mark, number in _NUMBER.items() if number.fullmatch(cell)]) == 1:
+            return marks
+    return list(_NUMBER)
+
+
+def decimal_mark(table: Table, labels: Collection[str], *, has_points: bool = False) -> str:
+    """That of the table's text. With `has_points`, the source is known to write 1.250 for 1¼."""
+    text = [c for name, c in table.columns.items() if c.dtype == object and name not in labels]
+    marks = decimal_marks(cell for row in zip(*text, strict=True) for cell in row)
+    if len(marks) == 1:
+        return marks[0]
+    for row, cells in enumerate(zip(*text, strict=True)):
         for cell in cells:
-            marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(cell)]
-            if len(marks) == 1:
-                return marks[0]
-            if marks and not doubtful and ("," in cell or "." in cell):
-                doubtful = row, cell
-    if doubtful:
-        raise table.error(
-            doubtful[0],
-            f"the mark in {doubtful[1]!r} may set off decimals or thousands. Say which is the "
-            "decimal mark with decimal= or --decimal.",
-        )
+            if ("," in cell or ("." in cell and not has_points)) and is_number(cell):
+                raise table.error(
+                    row,
+                    f"the mark in {cell!r} may set off decimals or thousands. Say which is the "
+                    "decimal mark with `decimal=`.",
+                )
     return "."
 
 
-def numbers(table: Table, name: str, mark: str, *, missing: bool) -> np.ndarray:
-    """A column, with NaN for an empty cell and, if `missing`, for one that says NaN or the like."""
+def numbers(table: Table, name: str, *, missing: bool) -> np.ndarray:
+    """A column with NaN for an empty cell and, if `missing`, for NA or an over-range mark."""
     cells = table.columns[name]
-
-    def missing_value(match: re.Match[str]) -> str:
-        cell = match[0]
-        if not cell or (missing and cell.casefold() in _NOT_AVAILABLE):
-            return "nan"
-        if cell.casefold() in _NOT_AVAILABLE:
-            hint = "To take that as a missing value, use missing=True or --missing."
-            raise table.error(cells.index(cell), f"{name} is {cell!r}. {hint}")
-        cause = f"{name} is {cell[:40]!r}, not a number such as 1{mark}5."
-        raise table.error(cells.index(cell), cause)
-
-    # A whole column at once is several times faster than cell by cell.
-    text = _NO_NUMBER[mark].sub(missing_value, "\n".join(cells)).translate(_TO_PYTHON[mark])
-    values = np.array(text.split("\n"), np.float64)
-    if len(huge := np.flatnonzero(np.abs(values) > 1e150)):
-        raise table.error(huge[0], f"{name} is too large to compute with.")
+    if cells.dtype.kind in "mM":
+        raise table.error(0, f"{name} holds times, not numbers. Name the states with `state=`.")
+    values = _parsed(table, name, missing) if cells.dtype == object else np.asarray(cells, float)
+    if values.min() > -1e37 and values.max() < 1e37:  # As nearly always. A NaN fails this too.
+        return values
+    if not missing and not table.nan_is_empty and cells.dtype != object:
+        for row in np.flatnonzero(np.isnan(values))[:1]:
+            raise table.error(row, f"{name} is NaN. {_TAKE_AS_MISSING}")
+    large = np.flatnonzero(np.abs(values) >= 1e37)
+    size = np.abs(values[large])
+    is_mark = np.isinf(size) | np.isclose(size[:, None], _OVER_RANGE_VALUES, rtol=1e-5).any(1)
+    for row in large[~is_mark & (size > 1e150)][:1]:
+        raise table.error(row, f"{name} is too large to compute with.")
+    if len(marked := large[is_mark]):
+        shown = "infinite" if np.isinf(values[marked[0]]) else f"{values[marked[0]]:.3G}"
+        cause = f"{name} is {shown}, which marks a reading out of range."
+        if not missing:
+            raise table.error(marked[0], f"{cause} {_TAKE_AS_MISSING}")
+        table.note(marked[0], f"{cause} All such values ({len(marked):,}) are taken as missing.")
+        values = values.copy()
+        values[marked] = np.nan
     return values
 
 
-def times(table: Table, name: str, mark: str) -> np.ndarray:
-    """A column of numbers as it is, and one of timestamps as seconds since its first row."""
-    cells = table.columns[name]
-    if _CLOCK.fullmatch(cells[0]):
-        t = np.array([_clock_seconds(cell) for cell in cells])
-        t = np.round(t - t[0], 9)
-    elif _DATE.match(cells[0]) and not _NUMBER[mark].fullmatch(cells[0]):
-        t = _elapsed(table, cells)
-    else:
-        t = numbers(table, name, mark, missing=True)
-    if len(bad := np.flatnonzero(~np.isfinite(t))):
-        raise table.error(bad[0], f"{name} is {cells[bad[0]][:40]!r}, which is no time.")
-    return t
+def _parsed(table: Table, name: str, missing: bool) -> np.ndarray:
+    cells, mark = table.columns[name].tolist(), table.decimal
 
+    def stand_in(match: re.Match[str]) -> str:
+        cell = match[0].strip()
+        if not cell or (missing and cell.casefold() in NOT_AVAILABLE):
+            return "nan"
+        if _OVER_RANGE.fullmatch(cell):
+            return "inf"
+        if _NUMBER[mark].fullmatch(cell):
+            return cell
+        row = cells.index(match[0])
+        if cell.casefold() in NOT_AVAILABLE:
+            raise table.error(row, f"{name} is {cell!r}. {_TAKE_AS_MISSING}")
+        hint = "" if row else " If the column is no state, name those that are with `state=`."
+        raise table.error(row, f"{name} is {cell[:40]!r}, not a number such as 1{mark}5.{hint}")
 
-def _clock_seconds(cell: str) -> float:
-    if not _CLOCK.fullmatch(cell):
-        return np.nan
-    return float(np.polyval([float(part) for part in cell.replace(",", ".").split(":")], 60))
-
-
-def _elapsed(table: Table, cells: Sequence[str]) -> np.ndarray:
-    """Seconds since the first timestamp, and NaN for a cell that is none."""
-    import pandas as pd
-
-    stamps = pd.Series(cells).str.replace(r"(?<=:\d\d),", ".", regex=True)
-
-    def read(form: str, *, dayfirst: bool = False) -> np.ndarray:
-        with warnings.catch_warnings(action="ignore"):
-            when = pd.to_datetime(stamps, format=form, dayfirst=dayfirst, utc=True, errors="coerce")
-        return (when - when[0]).dt.total_seconds().to_numpy()
-
-    if " days " in stamps[0]:  # A DataFrame's durations.
-        return pd.to_timedelta(stamps, errors="coerce").dt.total_seconds().to_numpy()
-    if re.match(r"\d{4}-\d\d-\d\d(.\d\d:[^AaPp]*)?$", stamps[0]):
-        return read("ISO8601")
-    # A number above twelve, in any row, is a day.
-    is_day = stamps.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float).max() > 12
-    if is_day.any():
-        return read("mixed", dayfirst=bool(is_day[0]))
-    month_first, day_first = read("mixed"), read("mixed", dayfirst=True)
-    if len(differ := np.flatnonzero(np.abs(month_first - day_first) > 0)):
-        raise table.error(
-            differ[0],
-            f"it is not clear whether the day or the month comes first in {cells[differ[0]]!r}. "
-            "Write dates as year-month-day.",
-        )
-    return month_first
+    # A whole column at once is several times faster than cell by cell.
+    text = _NO_NUMBER[mark].sub(stand_in, "\n".join(cells)).translate(_TO_PYTHON[mark])
+    return np.array(text.split("\n"), np.float64)

@@ -1,131 +1,203 @@
-"""Recordings in CSV files and DataFrames."""
+"""Recordings in text files, workbooks, MAT-files and DataFrames."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import re
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from sympzoo.data import cells, clock
+from sympzoo.data import cells, stamps, turns
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.table import Table, read_table
+from sympzoo.data.header import Header, plain
+from sympzoo.data.roles import Request, Roles
+from sympzoo.data.runs import Runs, mended
+from sympzoo.data.sources import open_source
+from sympzoo.data.table import Source, Table, is_empty
 from sympzoo.models import checks
-from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.models.errors import SympzooError
 
-Names = str | Sequence[str]
+Column = str | int
+Columns = Column | Sequence[Column]
+
+_STATED_STEP = re.compile(r"increment|interval|delta|\bdt\b|period|sampl\w*.?(rate|freq)", re.I)
+_IN_DEGREES = re.compile(r"[(\[_ ](°|deg|degrees?)[)\]]?$", re.I)
+
+
+class ReadingWarning(UserWarning):
+    """Something in a recording was dropped, cut or assumed. `Dataset.notes` keeps the text."""
 
 
 def read_csv(
     source: Any,
     *,
-    time: str = "t",
-    state: Names | None = None,
-    inputs: Names = (),
-    trajectory: str | None = None,
-    observed: Names | None = None,
-    angles: Names = (),
+    time: Column = "t",
+    state: Columns | None = None,
+    inputs: Columns = (),
+    parameters: Columns = (),
+    trajectory: Column | None = None,
+    observed: Columns | None = None,
+    angles: Columns = (),
+    degrees: Columns = (),
+    columns: str | Sequence[str] | Mapping[str, Column] | None = None,
+    dt: float | None = None,
     missing: bool = False,
     decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Dataset:
     """Read a recording, with one row for each time.
 
     The delimiter and the header are found; titles, comments, a row of units and empty rows are
-    skipped. Steps that agree to within the file's rounding become one step. An empty cell or a
-    short gap is a missing value. A run is cut at a long gap, and where an input is missing.
+    skipped. Times that are rounded or jitter about a regular clock get that clock's step. An empty
+    cell or a short gap is a missing value. A run is cut at a long gap, and where an input is
+    missing. Whatever is dropped or cut gives a warning, and is kept in the dataset's `notes`.
+
+    A column is picked by its name, or by its number from 1.
 
     Args:
-        source: A path, a DataFrame, or a list of them, whose runs are kept apart.
+        source: The path of a text, .xlsx or .mat file, a DataFrame, or a list of them, whose runs
+            are kept apart.
         time: The column of times: numbers, or timestamps, which become seconds.
         state: The states, in the model's order. The default is every column with no other role.
         inputs: The columns of the inputs.
+        parameters: The columns of physical constants, such as a mass that differs between runs.
         trajectory: A column whose value tells the runs in one file apart.
         observed: The states that were measured, if not all were. The others need no column.
-        angles: The states that wrap around at 2π.
-        missing: Take NaN, NA and the like as missing values, not as errors.
+        angles: The states that wrap around after one turn.
+        degrees: The columns in degrees, or degrees in a unit of time. They become radians.
+        columns: New names for the columns in order, or for some of them, as `{"theta": 3}`.
+        dt: The step between rows, for a file with no times or with a count of samples.
+        missing: Take NaN, NA, over-range marks and the like as missing values, not as errors.
         decimal: "." or ",", for a file that leaves it in doubt.
+        encoding: That of text which is not in UTF-8, UTF-16 or Windows-1252.
+        sheet: The name of a workbook's sheet. The default is the first.
     """
     sources = source if isinstance(source, list | tuple) else [source]
     if not sources:
         raise SympzooError("There is no file to read.")
-    inputs, labels = checks.names(inputs), [] if trajectory is None else [trajectory]
-    if state is None:
-        roles = [time, *inputs, *labels]
-        state = list(read_table(sources[0], roles, others=True, most_rows=1).columns)[len(roles) :]
-    state = checks.names(state)
-    measured = state if observed is None else checks.names(observed)
-    if strangers := [name for name in (*measured, *checks.names(angles)) if name not in state]:
-        raise unknown("state", strangers[0], state)
-    if not measured:
-        raise SympzooError("At least one state must be read from the file.")
-
-    runs: list[np.ndarray] = []
-    for each in sources:
-        table = read_table(each, [time, *measured, *inputs, *labels])
-        mark = cells.decimal_mark(table, decimal)
-        columns = {name: np.full(len(table.lines), np.nan) for name in state}
-        for name in (*measured, *inputs):
-            columns[name] = cells.numbers(table, name, mark, missing=missing)
-            if np.isnan(columns[name]).all():
-                raise table.error(0, f"{name} has no value, here or in any later row.")
-        rows = np.column_stack([cells.times(table, time, mark), *columns.values()])
-        runs += _runs(table, rows, trajectory)
-    data = _dataset(runs, state, inputs)
-    return data.unwrapped([state.index(name) for name in checks.names(angles)])
-
-
-def _runs(table: Table, rows: np.ndarray, trajectory: str | None) -> Iterator[np.ndarray]:
-    """The rows of each run, whose first column is time, cut at long gaps."""
-    labels = [""] * len(rows) if trajectory is None else table.columns[trajectory]
-    members: dict[str, list[int]] = {}
-    for row, label in enumerate(labels):
-        if trajectory is not None and not label:
-            raise table.error(row, f"{trajectory} is empty, so the row belongs to no run.")
-        members.setdefault(label, []).append(row)
-    for index in members.values():
-        t = rows[index, 0]
-        if len(back := np.flatnonzero(np.diff(t) <= 0)):
-            raise table.error(
-                index[back[0] + 1],
-                f"time must increase, but {t[back[0] + 1]:.12g} follows {t[back[0]]:.12g}. If the "
-                "file holds several runs, name their column with trajectory= or --trajectory.",
-            )
-        if len(t) > 1:
-            yield from (run for run in np.split(rows[index], clock.long_gaps(t)) if len(run) > 1)
-
-
-def _dataset(runs: list[np.ndarray], state: list[str], inputs: list[str]) -> Dataset:
-    if not runs:
-        raise SympzooError("The data has no run of two rows or more.")
-    grid = clock.regular_grid([run[:, 0] for run in runs])
-    if grid:
-        runs = [_on_grid(run, k, grid.step) for run, k in zip(runs, grid.ticks, strict=True)]
-    first_input = 1 + len(state)
-    runs = [piece for run in runs for piece in _where_known(run, first_input)]
-    if not runs:
-        raise SympzooError("No two rows in succession have all their inputs.")
-    data = Dataset.from_trajectories(
-        [run[:, 0] for run in runs],
-        [run[:, 1:first_input] for run in runs],
-        [run[:, first_input:] for run in runs] if inputs else None,
-        state_names=state,
-        input_names=inputs or None,
-        missing=True,
+    dt = None if dt is None else checks.positive("dt", dt)
+    request = Request(
+        time, state, observed, inputs, parameters, trajectory, angles, degrees, columns, bool(dt)
     )
-    if grid:
-        return dataclasses.replace(data, dt=grid.step * (data.dt > 0), dt_tolerance=grid.tolerance)
+    parts, origins = [], []
+    for each in sources:
+        names = request.likely_names
+        opened = open_source(each, names, decimal=decimal, encoding=encoding, sheet=sheet)
+        part, origin = _recording(opened, request, dt, missing)
+        if request.state is None:  # The first file settles which states there are.
+            request = dataclasses.replace(request, state=part.state_names)
+        parts.append(part)
+        origins.append(origin)
+    data = _joined(parts, stamps.on_one_clock(origins))
+    for note in data.notes:
+        warnings.warn(note, ReadingWarning, stacklevel=2)
     return data
 
 
-def _on_grid(run: np.ndarray, ticks: np.ndarray, step: float) -> np.ndarray:
-    """The run with a row for every tick."""
-    full = np.full((ticks[-1] + 1, run.shape[1]), np.nan)
-    full[ticks] = run
-    full[:, 0] = run[0, 0] + step * np.arange(len(full))
-    return full
+def _recording(
+    source: Source, request: Request, dt: float | None, missing: bool
+) -> tuple[Dataset, stamps.Origin | None]:
+    """The runs of one source, and the timestamp from which their times count."""
+    roles, header, notes = request.matched(source.header)
+    positions = header.positions(roles.options)
+    table = source.read(positions, roles.trajectory, missing)
+    if dt is None:
+        table = table.without_empty_rows()
+    t, origin = _times(table, header, roles.time, dt)
+    values = np.empty((len(t), len(roles.values)))
+    for name, column in zip(roles.values, values.T, strict=True):
+        column[:] = cells.numbers(table, name, missing=missing)
+        if np.isnan(column[0]) and np.isnan(column).all():
+            raise table.error(0, f"{name} has no value, here or in any later row.")
+        if name in roles.degrees:
+            np.deg2rad(column, out=column)
+        elif name in roles.angles and name in roles.measured:
+            _require_radians(column, name, header.cells[positions[name]], table)
+    runs = Runs.of(t, values, _labels(table, *roles.trajectory) if roles.trajectory else None)
+    data = _dataset(mended(runs, table, len(roles.measured), len(roles.inputs)), roles, header)
+    return dataclasses.replace(data, notes=(*notes, *table.notes)), origin
 
 
-def _where_known(run: np.ndarray, first_input: int) -> list[np.ndarray]:
-    """The stretches of a run in which no input is missing."""
-    known = np.isfinite(run[:, first_input:]).all(1)
-    edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
-    return [run[start:stop] for start, stop in edges if stop - start > 1]
+def _times(
+    table: Table, header: Header, name: str | None, dt: float | None
+) -> tuple[np.ndarray, stamps.Origin | None]:
+    """The time of each row, from its column or from the given step."""
+    if name is None or is_empty(table.columns[name]).all():
+        if dt is None:
+            raise table.error(0, f"{name} is empty throughout. Give the step with `dt=`.")
+        if isinstance(table.lines, list) and len(skips := np.flatnonzero(np.diff(table.lines) > 1)):
+            table.note(skips[0], "lines with no data follow, and are taken to stand for no time.")
+        return dt * np.arange(len(table.lines)), None
+    t, origin = stamps.times(table, name)
+    steps = np.diff(t[:1000])
+    counts_samples = not origin and len(steps) and np.mean(steps == 1) > 0.5
+    if dt is not None:
+        if not counts_samples:
+            raise table.error(0, f"{name} has times, and is no count of samples. Leave `dt=` out.")
+        return dt * t, None
+    named_as_time = plain(header.label(name)) in ("t", "time")
+    if counts_samples and not named_as_time and (stated := _STATED_STEP.search(header.remarks)):
+        raise table.error(
+            0,
+            f"{name} counts samples, and the text above it speaks of {stated[0]!r}. Give the step "
+            "between samples with `dt=`.",
+        )
+    return t, origin
+
+
+def _require_radians(angle: np.ndarray, name: str, heading: str, table: Table) -> None:
+    wraps_at_360 = turns.seem_to_wrap(angle[:, None], np.ones(len(angle), bool), turn=360).any()
+    if wraps_at_360 or _IN_DEGREES.search(heading):
+        raise table.error(
+            0,
+            f"{name} seems to be in degrees, and an angle must be in radians. Name it and its rate "
+            "with `degrees=`.",
+        )
+
+
+def _labels(table: Table, name: str) -> np.ndarray:
+    """The number of each row's run, in the order in which the runs first come."""
+    import pandas as pd
+
+    for row in np.flatnonzero(is_empty(table.columns[name]))[:1]:
+        raise table.error(row, f"{name} is empty, so the row belongs to no run.")
+    numbers, labels = pd.factorize(table.columns[name])
+    return pd.factorize(np.array([str(label).strip() for label in labels]))[0][numbers]
+
+
+def _dataset(runs: Runs, roles: Roles, header: Header) -> Dataset:
+    x, u, parameters = np.split(
+        runs.values, np.cumsum([len(roles.measured), len(roles.inputs)]), axis=1
+    )
+    if roles.measured != roles.state:
+        measured, x = x, np.full((len(x), len(roles.state)), np.nan)
+        x[:, [roles.state.index(name) for name in roles.measured]] = measured
+    data = Dataset(
+        t=runs.t,
+        x=x,
+        dt=runs.dt,
+        u=u if roles.inputs else None,
+        state_names=tuple(map(header.label, roles.state)),
+        input_names=tuple(map(header.label, roles.inputs)) or None,
+        parameters=dict(zip(map(header.label, roles.parameters), parameters.T, strict=True)),
+        dt_tolerance=runs.tolerance,
+    )
+    return data.unwrapped(list(map(roles.state.index, roles.angles))) if roles.angles else data
+
+
+def _joined(parts: Sequence[Dataset], delays: Sequence[float]) -> Dataset:
+    """The runs of all files. Steps that agree within their accuracy become the most accurate."""
+    if len(parts) == 1:
+        return parts[0]
+    best = min(parts, key=lambda part: part.dt_tolerance or np.ptp(part.dt[part.dt > 0]))
+    step, slack = best.dt[0], best.dt_tolerance + 1e-12 * best.dt[0]
+    aligned = []
+    for part, delay in zip(parts, delays, strict=True):
+        part = dataclasses.replace(part, t=part.t + delay)
+        if np.abs(part.dt[part.dt > 0] - step).max() <= part.dt_tolerance + slack:
+            dt = step * (part.dt > 0)
+            part = dataclasses.replace(part, dt=dt, dt_tolerance=best.dt_tolerance)
+        aligned.append(part)
+    return aligned[0].followed_by(*aligned[1:])

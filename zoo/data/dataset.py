@@ -161,7 +161,8 @@ class Dataset:
         first = np.flatnonzero((self.dt[:-1] > 0) & complete[:-1] & complete[1:])
         inputs = () if self.u is None else (self.u[first], self.u[first + 1])
         dxdt = None if self.dxdt is None else self.dxdt[first]
-        drive = Drive(self.t[first], *inputs)
+        parameters = {name: values[first] for name, values in self.parameters.items()}
+        drive = Drive(self.t[first], *inputs)._replace(parameters=parameters or None)
         return Pair(self.x[first], self.x[first + 1], self.dt[first], drive, dxdt)
 
     def only(self, stretches: Sequence[slice]) -> Self:
@@ -170,23 +171,22 @@ class Dataset:
         part.dt[np.cumsum([each.stop - each.start for each in stretches]) - 1] = 0.0
         return part
 
-    def followed_by(self, other: "Dataset") -> Self:
-        """The runs of both, which have the same states, inputs and parameters."""
-        if self.parameters.keys() != other.parameters.keys():
-            raise SympzooError(
-                f"One dataset has the parameters {list(self.parameters)}, and the other has "
-                f"{list(other.parameters)}."
-            )
-        mine, theirs = self._columns(), other._columns()
-        joined: dict[str, Any] = {"dxdt": None}  # Unless both have it.
-        for name in mine.keys() & theirs:
-            joined[name] = np.concatenate([mine[name], theirs[name]])
+    def followed_by(self, *others: "Dataset") -> Self:
+        """The runs of all, which have the same states, inputs and parameters."""
+        parts = [self, *others]
+        for other in others:
+            if self.parameters.keys() != other.parameters.keys():
+                raise SympzooError(
+                    f"One dataset has the parameters {list(self.parameters)}, and the other has "
+                    f"{list(other.parameters)}."
+                )
+        columns = _stacked([part._columns() for part in parts])
         return dataclasses.replace(
             self,
-            **joined,
-            parameters={k: np.append(a, other.parameters[k]) for k, a in self.parameters.items()},
-            dt_tolerance=max(self.dt_tolerance, other.dt_tolerance),
-            notes=tuple(dict.fromkeys(self.notes + other.notes)),
+            **{"dxdt": None} | columns,  # Unless all have it.
+            parameters=_stacked([part.parameters for part in parts]),
+            dt_tolerance=max(part.dt_tolerance for part in parts),
+            notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         )
 
     def _rows(self, rows: np.ndarray) -> Self:
@@ -246,6 +246,12 @@ class Dataset:
         held = np.zeros_like(is_step)
         held[is_step] = steps_to_hold_out(self.x[is_step], share, stretches, seed)
         return self._steps(is_step & ~held), self._steps(held)
+
+
+def _stacked(parts: Sequence[Mapping[str, np.ndarray]]) -> dict[str, Any]:
+    """Each column that all parts have, end to end."""
+    shared = (name for name in parts[0] if all(name in part for part in parts))
+    return {name: np.concatenate([part[name] for part in parts]) for name in shared}
 
 
 def _as_columns(u: Any) -> Any:

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sympzoo.data import cells, clock
-from sympzoo.data.table import read_table
+from sympzoo.data import cells, clock, stamps
+from sympzoo.data.header import likely_names
+from sympzoo.data.runs import require_increasing
+from sympzoo.data.sources import open_source
 from sympzoo.models.errors import SympzooError
 
 MAX_STEPS = 100_000_000
@@ -18,11 +20,12 @@ class Schedule(NamedTuple):
 
     t: np.ndarray
     u: np.ndarray
+    notes: tuple[str, ...] = ()
 
     @property
     def step(self) -> float | None:
         """That of its clock, if it has a regular one."""
-        grid = clock.regular_grid([self.t])
+        grid = clock.regular_grid(clock.Series(self.t, self.u[:, :0], np.zeros(1, int)))
         return grid.step if grid else None
 
     def sampled(self, dt: float, *, smooth: bool) -> np.ndarray:
@@ -37,16 +40,25 @@ class Schedule(NamedTuple):
 
 
 def read_schedule(
-    source: Any, inputs: Sequence[str], *, time: str = "t", decimal: str | None = None
+    source: Any,
+    inputs: str | Sequence[str],
+    *,
+    time: str = "t",
+    columns: Any = None,
+    **opening: str | None,
 ) -> Schedule:
-    table = read_table(source, [time, *inputs])
-    mark = cells.decimal_mark(table, decimal)
-    t = cells.times(table, time, mark)
-    u = np.column_stack([cells.numbers(table, name, mark, missing=True) for name in inputs])
+    """The inputs in a file. The options, and those in `opening`, are as for `read_csv`."""
+    opened = open_source(source, likely_names([time, inputs], columns), **opening)
+    header = opened.header.renamed(columns)
+    inputs = header.listed(inputs)
+    header, notes = header.for_names([time, *inputs])
+    positions = header.positions({time: "time"} | dict.fromkeys(inputs, "inputs"))
+    table = opened.read(positions, (), missing=True).without_empty_rows()
+    t, _ = stamps.times(table, time)
+    u = np.column_stack([cells.numbers(table, name, missing=True) for name in inputs])
     for row, column in np.argwhere(np.isnan(u))[:1]:
         raise table.error(row, f"{inputs[column]} has no value.")
-    for row in np.flatnonzero(np.diff(t) <= 0)[:1]:
-        raise table.error(row + 1, f"time must increase, but {t[row + 1]:.12g} does not.")
+    require_increasing(table, t, np.diff(t) <= 0)
     if len(t) < 2:
         raise table.error(0, "a last row must say when the inputs end.")
-    return Schedule(t, u)
+    return Schedule(t, u, (*notes, *table.notes))

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
+from sympzoo.data.differences import divided_differences
 from sympzoo.models.scaling import centre_and_spread
 
 _FAINTEST, _LOUDEST = 1e-5, 0.25  # As shares of a state's spread.
@@ -28,10 +29,7 @@ def _roughness(data: Dataset, order: int) -> np.ndarray:
     if len(first) < 10:
         return np.zeros(data.dim)
     rows = first[:: len(first) // _STENCILS + 1, None] + np.arange(order + 1)
-    t = (data.t[rows] - data.t[rows[:, :1]]) / data.dt[rows[:, :1]]
-    weights = 1 / np.prod(t[:, :, None] - t[:, None] + np.eye(order + 1), axis=2)
-    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-    differences = np.nan_to_num(np.einsum("sr,srd->sd", weights, data.x[rows]))
+    differences = np.nan_to_num(divided_differences(data.t[rows], data.x[rows]))
     # Noise is everywhere and corners are not, so the lower quartile sees only the noise.
     return np.quantile(np.abs(differences), 0.25, axis=0) / 0.3186
 

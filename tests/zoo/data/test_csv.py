@@ -3,10 +3,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 from support import SHARED_DATA, assert_close, needs_shared_data
 
 import sympzoo as sz
 from sympzoo.data import table
+
+pytestmark = pytest.mark.filterwarnings("ignore::sympzoo.ReadingWarning")
 
 X = np.array([[0.5, -1.25], [0.75, 1500.5], [1.0, 2e-3], [-0.125, 0.0]])
 ROWS = "0,0.5,-1.25\n0.25,0.75,1500.5\n0.5,1,2e-3\n0.75,-0.125,0\n"
@@ -48,6 +51,17 @@ SAVED_FORMS = {
     "quoted": CLEAN.replace("1500.5", '"1,500.5"').replace("q", '"q"'),
     "other columns": "".join(f"{row},note\n" for row in CLEAN.splitlines()),
     "repeated header": CLEAN.replace("0.5,1,", "t,q,p\n0.5,1,"),
+    "no header": ROWS,
+    "no header, under a title": "Run 4\n" + ROWS.replace(",", ";").replace(".", ","),
+    "numpy header with commas": "# t,q,p\n" + ROWS.replace(",", " "),
+    "settings above": "Time,10:00\nChannels,2\n--- end ---\n" + CLEAN,
+    "prefixed names": "Set 1:Time(s),Set 1:Q(m),Set 1:P(m/s)\n" + ROWS,
+    "true minus sign": CLEAN.replace("-1", "−1").replace("-0", "−0"),
+    "footer": CLEAN + "\nMean,0.53,374.8\nEnd of data\n",
+    "last line cut short": CLEAN + "1,-0.",
+    "last row twice": CLEAN + "0.75,-0.125,0\n",
+    "beside a longer run": "t,q,p,t2\n" + ROWS.replace("\n", ",5\n") + ",,,5\n,,,5\n",
+    "times of day past midnight": stamped("23:59:59.5", "23:59:59.75", "0:00:00", "0:00:00.25"),
     "timestamps": stamped(*(f"2024-03-01T10:00:00{s}Z" for s in ("", ".25", ".5", ".75"))),
     "midnight": stamped(
         *("31.01.2024 23:59:59.5", "31.01.2024 23:59:59.75"),
@@ -69,17 +83,20 @@ def test_each_saved_form_gives_the_clean_result(read, form):
     ("text", "message"),
     [
         (CLEAN.replace("2e-3", "NaN"), "line 4: p is 'NaN'.*missing=True"),
-        (CLEAN.replace("2e-3", "inf"), "line 4: p is 'inf', not a number"),
-        (CLEAN.replace("2e-3", "1e999"), "line 4: p is too large"),
+        (CLEAN.replace("2e-3", "inf"), "line 4: p is infinite.*out of range.*missing=True"),
+        (CLEAN.replace("2e-3", "1e200"), "line 4: p is too large"),
         (CLEAN.replace("0.25,", "#REF!,"), "line 3: t is '#REF!'"),
         (CLEAN.replace("0.5,1,", "0.25,1,"), "line 4: time must increase"),
         (CLEAN.replace(",2e-3", ""), "line 4: 2 cells, but the header has 3"),
         (CLEAN.replace("1500.5", "1500,5"), "line 3: 4 cells"),
-        (CLEAN.replace("q,p", "q,pp"), "line 1: Unknown column 'p'. Did you mean pp"),
+        (CLEAN.replace("q,p", "q,pp"), "line 1: there is no column 'p'.*'t', 'q', 'pp'"),
         (CLEAN.replace("q,p", "Q (m),Q (mm)"), "'q' does not pick a column of its own"),
         ("t;q;p\n1;1,250;3\n2;2,500;4\n", "line 2: the mark in '1,250' may set off"),
         (stamped(*(f"0{day}/02/2024 10:00" for day in range(1, 5))), "line 3: .* day or the month"),
-        (ROWS, "no header that names t or q or p"),
+        (ROWS.replace("\n", ",7\n"), "4 columns and no header.*`columns=`"),
+        (CLEAN.replace("t,", "clock,"), "no column 't'.*'clock', 'q', 'p'.*`time=`.*`dt=`"),
+        (CLEAN.replace("2e-3", "+9.9E+37"), r"line 4: p is 9.9E\+37.*missing=True"),
+        ('t,q,p\n1,"1,250",3\n2,"2,500",4\n', "line 2: the mark in '1,250' may set off"),
         ("t,q,p\n", "no rows of numbers"),
         ("t,q,p\n0,1,2\n", "no run of two rows"),
     ],
@@ -93,14 +110,6 @@ def test_the_user_settles_a_doubtful_decimal_mark(read):
     text = "t;q;p\n1;1,250;3\n2;2,500;4\n"
     assert read(text, decimal=",").x[:, 0].tolist() == [1.25, 2.5]
     assert read(text, decimal=".").x[:, 0].tolist() == [1250, 2500]
-
-
-@pytest.mark.parametrize("form", ["{:.3f}", "{:.5g}"])
-def test_steps_equal_within_rounding_are_one_step(read, form):
-    data = read(of_times(map(form.format, np.arange(900) / 30)))
-    assert set(data.dt) == {data.dt[0], 0}
-    assert data.dt[0] == pytest.approx(1 / 30, rel=1e-6)
-    assert 1 / 30 - 0.033 < data.dt_tolerance <= 0.001
 
 
 def test_steps_that_differ_by_more_than_rounding_are_kept(read):
@@ -140,6 +149,127 @@ def test_a_wrapped_swing_about_pi_is_unwrapped_alike_from_either_side(phase):
     assert_close(sz.read_csv(frame, angles="q").x[:, 0], angle, rtol=1e-14)
 
 
+def test_angles_in_degrees_become_radians_or_are_refused():
+    angle = np.linspace(-9, 12, 100)
+    frame = pd.DataFrame({"t": np.arange(100), "q": np.degrees(angle) % 360, "p": 180.0})
+    data = sz.read_csv(frame, angles="q", degrees="q,p")
+    assert_close(data.x, np.column_stack([angle, np.full(100, np.pi)]), atol=1e-13)
+    for each in (frame, frame[:3].rename(columns={"q": "q (deg)"})):
+        with pytest.raises(sz.SympzooError, match=r"q seems to be in degrees.*`degrees=`"):
+            sz.read_csv(each, state="q,p", angles="q")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "names"),
+    [
+        (ROWS, {"state": None}, ("column_2", "column_3")),
+        (ROWS, {"time": 1, "state": [2, 3]}, ("column_2", "column_3")),
+        (ROWS, {"columns": "t,a,b", "state": None}, ("a", "b")),
+        (ROWS.replace("\n", ",7\n"), {"columns": "t=1,q=2,p=3"}, ("q", "p")),
+        ("A,B,C\n" + ROWS, {"columns": {"t": "A", "q": 2, "p": "C"}}, ("q", "p")),
+        ("A,B,C\ns,m,m/s\n" + ROWS, {"time": "1", "state": "2,3"}, ("B", "C")),
+        ('t,"Angle, 1 (rad)",p\n' + ROWS, {"state": "Angle, 1 (rad),p"}, ("Angle, 1 (rad)", "p")),
+        ("# t q p (by hand) in May\n" + ROWS.replace(",", " "), {"state": None}, ("q", "p")),
+        (("t,Posição,Ângulo\n" + ROWS).encode("cp1252"), {"state": None}, ("Posição", "Ângulo")),
+        (
+            ("t,угол,p\n" + ROWS).encode("cp1251"),
+            {"state": None, "encoding": "cp1251"},
+            ("угол", "p"),
+        ),
+        (stamped("", "", "", ""), {"dt": 0.25}, ("q", "p")),
+        (stamped(0, 1, 2, 3), {"dt": 0.25}, ("q", "p")),
+        ("q,p\n" + "".join(f"{q},{p}\n" for q, p in X), {"dt": 0.25, "state": None}, ("q", "p")),
+        ("".join(f"{q} {p}\n" for q, p in X), {"dt": 0.25}, ("q", "p")),
+    ],
+)
+def test_columns_are_picked_and_named_and_a_step_may_be_given(read, text, options, names):
+    data = read(text, **options)
+    assert (data.x.tolist(), data.t.tolist()) == (X.tolist(), [0, 0.25, 0.5, 0.75])
+    assert data.state_names == names
+
+
+def test_a_count_of_samples_is_not_taken_for_times_nor_times_for_a_count(read):
+    with pytest.raises(sz.SympzooError, match=r"n counts samples.*'Sample rate'.*`dt=`"):
+        read("Sample rate,4\n" + stamped(0, 1, 2, 3).replace("t,", "n,"), time="n")
+    with pytest.raises(sz.SympzooError, match="Leave `dt=` out"):
+        read(CLEAN, dt=0.1)
+
+
+def test_three_decimals_with_an_exponent_are_no_thousands(read):
+    assert read("t\tq\tp\n5.000E-02\t1.250E+00\t1\n1.000E-01\t2\t1\n").x[0, 0] == 1.25
+
+
+@pytest.mark.parametrize("mark", ["9.9E+37", "-9.91e37", "∞", "-Inf", "OVLD"])
+def test_an_over_range_mark_is_a_missing_value_and_is_reported(read, mark):
+    with pytest.warns(sz.ReadingWarning, match="line 4: p is .* out of range"):
+        data = read(CLEAN.replace("2e-3", mark), missing=True)
+    assert_close(data.x, np.where(X == 2e-3, np.nan, X), equal_nan=True)
+
+
+@pytest.mark.parametrize(("cut", "rows"), [(1, 12), (2, 11), (6, 11), (7, 11), (8, 11), (10, 11)])
+def test_a_last_line_cut_anywhere_is_dropped_and_reported(read, cut, rows):
+    data = read(("t,q,p\n" + "".join(f"{t},0.5,-1.125\n" for t in range(12)))[:-cut])
+    assert data.x.tolist() == [[0.5, -1.125]] * rows
+    assert sum("cut short" in note for note in data.notes) == 12 - rows
+
+
+def test_a_parameter_may_be_given_once_for_each_run(read):
+    text = "run,t,q,p,k\na,0,1,1,4\nb,0,7,7,9\na,1,2,2,\nb,1,8,8,9\n"
+    data = read(text, trajectory="run", parameters=["k"], state=None)
+    assert (data.state_names, data.parameters["k"].tolist()) == (("q", "p"), [4, 4, 9, 9])
+    with pytest.raises(sz.SympzooError, match="line 2: a run's first row must give"):
+        read(text.replace(",4", ","), trajectory="run", parameters="k")
+
+
+def test_a_workbook_is_read_past_its_title_and_units(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Only a remark"])
+    sheet = book.create_sheet("Run 2")
+    start = pd.Timestamp("2024-03-01 23:59:59.5").to_pydatetime()
+    rows = [[None, start + i * pd.Timedelta("250ms"), *x] for i, x in enumerate(X.tolist())]
+    for row in (["Swing, by Ada"], [], [None, "Time", "q", "p"], [None, None, "m"], *rows):
+        sheet.append(row)
+    book.save(tmp_path / "run.xlsx")
+    data = sz.read_csv(tmp_path / "run.xlsx", sheet="Run 2")
+    assert (data.x.tolist(), data.t.tolist()) == (X.tolist(), [0, 0.25, 0.5, 0.75])
+    with pytest.raises(sz.SympzooError, match=r"no rows of numbers.*`sheet=`.*Run 2"):
+        sz.read_csv(tmp_path / "run.xlsx")
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        lambda t: {"t": t, "q": X[:, :1], "p": X[:, 1], "rate": 4.0, "filter": np.ones(9)},
+        lambda t: {"log": {"time": t, "x": X.T, "remark": "text"}},
+        lambda t: {"data": np.column_stack([t, X])},
+    ],
+    ids=["vectors", "struct", "matrix"],
+)
+def test_a_mat_file_is_read(tmp_path, variables):
+    savemat(tmp_path / "run.mat", variables(np.arange(4) / 4))
+    data = sz.read_csv(tmp_path / "run.mat")
+    assert (data.x.tolist(), data.t.tolist()) == (X.tolist(), [0, 0.25, 0.5, 0.75])
+
+
+@pytest.mark.parametrize("name", ["run.mat", "run.xlsx"])
+def test_a_damaged_binary_file_is_refused(tmp_path, name):
+    (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(sz.SympzooError, match=name):
+        sz.read_csv(tmp_path / name)
+
+
+@pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}, {"sep": " "}])
+def test_a_comment_among_many_rows_changes_nothing(read, form):
+    """A plain table goes through pandas' parser, and one with a comment line by line."""
+    x = np.random.default_rng(0).normal(size=(500, 2))
+    text = pd.DataFrame(x, columns=["q", "p"]).rename_axis("t").to_csv(**form)
+    for each in (text, text.replace("\n400", "\n# bumped\n400")):
+        assert_close(read(each).x, x, rtol=1e-12)
+    delimiter = form.get("sep", ",")
+    with pytest.raises(sz.SympzooError, match="line 402: 2 cells"):
+        read(text.replace("\n400", f"\n399{delimiter}1\n400"))
+
+
 @pytest.mark.parametrize(
     "index",
     [
@@ -155,7 +285,7 @@ def test_a_dataframe_may_have_its_times_as_the_index(index):
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(table, "MAX_ROWS", 4)
-    with pytest.raises(sz.SympzooError, match="5 lines, and the limit is 4"):
+    with pytest.raises(sz.SympzooError, match="more than the limit of 4 lines"):
         read(CLEAN)
 
 

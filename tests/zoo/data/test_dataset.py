@@ -108,6 +108,7 @@ def test_parameters_stay_with_their_rows():
     pairs = sz.Dataset.from_pairs(x[:, 0], x[:, 1], 0.1, parameters={"m": 2, "k": k})
     for data in (*runs.split(0.3), runs.only([slice(5, 7)]), runs.followed_by(pairs)):
         np.testing.assert_array_equal(data.parameters["k"], data.x[:, 0])
+        np.testing.assert_array_equal(data.pairs().drive.parameters["k"], data.pairs().x[:, 0])
         assert data.parameters["m"].tolist() == [2] * len(data.t)
     with pytest.raises(sz.SympzooError, match=r"k needs the shape \(10\), got \(3,\)"):
         sz.Dataset.from_trajectories(EVEN[:4], x, parameters={"k": k[:3]})
