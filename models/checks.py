@@ -25,6 +25,10 @@ def positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def positives(**values: Any) -> dict[str, float]:
+    return {name: positive(name, value) for name, value in values.items()}
+
+
 def numbers(
     name: str, value: Any, shape: tuple[int | None, ...], *, missing: bool = False
 ) -> np.ndarray:

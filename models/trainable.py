@@ -38,6 +38,10 @@ class Trainable(nnx.Module):
     def check_data(self, pairs: Pair) -> None:
         """Raise an error if it seems that no weights could describe this data."""
 
+    def without_symmetries(self) -> Self:
+        """The same step, with weights that are free to break its first system's own symmetries."""
+        return self
+
     def rescaled(self, pairs: Pair) -> Self:
         """A copy with the same weights, in units that make this data of order one."""
         copy = nnx.clone(self)

@@ -1,7 +1,7 @@
 """The P-SympNet: each layer is the flow of a polynomial in one direction."""
 
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.sympnets import transvections
 from sympzoo.models.sympnets.shear import ShearConfig, SympNet
-from sympzoo.models.weights import Draw, assign, on_host
+from sympzoo.models.weights import Draw, assign, multiply, on_host
 
 Degree = Annotated[int, msgspec.Meta(ge=2, le=32)]
 
@@ -47,10 +47,34 @@ class PolynomialRidge(NamedTuple):
         return s * horner(self.slopes / np.arange(1, len(self.slopes) + 1), s)
 
 
+class EvenRidge(NamedTuple):
+    """A ridge whose Hamiltonian is even: α′(s) = s Σ odd_slopes[i] · s²ⁱ, at half the cost."""
+
+    w: jax.Array
+    v: jax.Array
+    odd_slopes: jax.Array
+
+    @property
+    def slopes(self) -> jax.Array:
+        return _with_even_powers(self.odd_slopes)
+
+    def field(self, z: State) -> State:
+        s = self.w @ z
+        return s * horner(self.odd_slopes, s * s) * self.v
+
+    def hamiltonian(self, z: State) -> Scalar:
+        return PolynomialRidge(self.w, self.v, self.slopes).hamiltonian(z)
+
+
+def _with_even_powers(odd: Any) -> Any:
+    """Coefficients of s, s³, … along the last axis, as those of 1, s, s², s³, …"""
+    return odd @ np.eye(2 * odd.shape[-1], dtype=odd.dtype)[1::2]
+
+
 class BoundedRidge(NamedTuple):
     """The Hamiltonian 4 σ(α(wᵀz)): a polynomial ridge near zero, but with a bounded field."""
 
-    ridge: PolynomialRidge
+    ridge: PolynomialRidge | EvenRidge
 
     def field(self, z: State) -> State:
         level = jax.nn.sigmoid(self.ridge.hamiltonian(z))
@@ -67,16 +91,33 @@ class PConfig(ShearConfig, frozen=True, kw_only=True):
         degree: Of each layer's Hamiltonian. Degree 2 makes the model linear.
         rest: A state known to be at rest, which the model then keeps fixed exactly.
         bounded: Put a sigmoid around each polynomial.
+        even: Keep to even powers about `rest`, for an energy that x → −x leaves as it is.
+        mirrored: Make the second half of the layers the first with p → −p, in reverse order, for
+            an energy that is the same under that. The step then has the flow's time reversal.
     """
 
     layers: Layers = 24
     degree: Degree = 6
     rest: tuple[float, ...] | None = None
     bounded: bool = False
+    even: bool = False
+    mirrored: bool = False
+
+    def __post_init__(self) -> None:
+        if self.rest is not None and len(self.rest) != self.dim:
+            raise SympzooError(f"rest needs {self.dim} numbers, got {len(self.rest)}.")
+        if self.even and self.rest is None:
+            raise SympzooError("even needs the centre of the symmetry, as rest.")
+        if (self.even and self.degree % 2) or (self.mirrored and self.layers % 2):
+            raise SympzooError("even needs an even degree, and mirrored an even number of layers.")
 
 
 class PSympNet(SympNet):
-    """Layers with the Hamiltonians Σ aᵢ (wᵀx)ⁱ. It holds any linear symplectic map exactly."""
+    """Layers z + h α′(wᵀz) Jw, with α′(s) = Σ slopes[i] · sⁱ and ‖w‖ = 1.
+
+    It holds any linear symplectic map exactly. B. Tapley, "Symplectic Neural Networks Based on
+    Dynamical Systems" (2024).
+    """
 
     Options = PConfig
     config: PConfig
@@ -84,12 +125,11 @@ class PSympNet(SympNet):
     def __init__(self, config: PConfig, *, draw: Draw) -> None:
         super().__init__(config, draw=draw)
         if config.rest is not None:
-            if len(config.rest) != config.dim:
-                raise SympzooError(f"rest needs {config.dim} numbers, got {len(config.rest)}.")
             assign(self.scaling.shift, config.rest)
-        self.directions = draw.directions(config.layers, config.dim, decay=0.0)
-        decay = slope_decay(config.degree)[config.rest is not None :]
-        self.slopes = draw.normal(config.layers, len(decay), scale=0.01, decay=decay)
+        layers = config.layers // (1 + config.mirrored)
+        self.directions = draw.directions(layers, config.dim, decay=0.0)
+        decay = slope_decay(config.degree)[config.rest is not None :: 1 + config.even]
+        self.slopes = draw.normal(layers, len(decay), scale=0.01, decay=decay)
 
     @property
     def rest(self) -> tuple[float, ...] | None:
@@ -99,16 +139,57 @@ class PSympNet(SympNet):
     def linear(self) -> bool:
         return self.config.degree == 2 and not self.config.bounded
 
-    def stacks(self) -> tuple[PolynomialRidge | BoundedRidge]:
-        w, slopes = unit_rows(self.directions[...]), self.slopes[...]
-        if self.rest is not None:
-            slopes = jnp.pad(slopes, ((0, 0), (1, 0)))
-        ridges = PolynomialRidge(w, apply_j(w), slopes)
+    def stacks(self) -> tuple[PolynomialRidge | EvenRidge | BoundedRidge]:
+        w, slopes = self._every_layer(unit_rows(self.directions[...]), self.slopes[...], jnp)
+        ridges = (
+            EvenRidge(w, apply_j(w), slopes)
+            if self.config.even
+            else PolynomialRidge(w, apply_j(w), self._every_power(slopes))
+        )
         return (BoundedRidge(ridges) if self.config.bounded else ridges,)
+
+    def _every_layer(self, w: Any, slopes: Any, xp: Any) -> tuple[Any, Any]:
+        """With the mirrored layers, if there are any. Layers lie along the last axis but one."""
+        if not self.config.mirrored:
+            return w, slopes
+        reflect = np.repeat([1, -1], self.dim // 2).astype(w.dtype)
+        return (
+            xp.concatenate([w, reflect * w[..., ::-1, :]], axis=-2),
+            xp.concatenate([slopes, slopes[..., ::-1, :]], axis=-2),
+        )
+
+    def _every_power(self, slopes: Any) -> Any:
+        """With zeros for the powers that `rest` and `even` leave out."""
+        if self.config.even:
+            return _with_even_powers(slopes)
+        if self.rest is None:
+            return slopes
+        return slopes @ np.eye(self.config.degree, dtype=slopes.dtype)[1:]
+
+    def rescaled(self, pairs: Pair) -> Self:
+        copy = super().rescaled(pairs)
+        if self.config.mirrored and self.rest is None:  # The mirror lies at p = 0.
+            multiply(copy.scaling.shift, np.repeat([1, 0], self.dim // 2))
+        return copy
+
+    def without_symmetries(self) -> Self:
+        if not (self.config.even or self.config.mirrored):
+            return self
+        config = msgspec.structs.replace(self.config, even=False, mirrored=False, rest=None)
+        free = type(self)(config, draw=Draw(dtype=self.dtype)).with_series(self._card.series)
+        free.scaling, free._card = nnx.clone(self.scaling), self._card
+        for source, target in (self, free), (self.series, free.series):
+            if source is not None:
+                w, slopes = self._every_layer(
+                    on_host(source.directions), on_host(source.slopes), np
+                )
+                assign(target.directions, w)
+                assign(target.slopes, self._every_power(slopes))
+        return free
 
     def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
         """The best affine step in closed form, if the data has one step and the layers suffice."""
-        if np.ptp(pairs.dt) > 1e-9 * pairs.dt[0]:
+        if np.ptp(pairs.dt) > 1e-9 * pairs.dt[0] or self.config.mirrored:
             return
         shift, scale, rate = self.scaling.on_host()
         z, moves = (pairs.x - shift) / scale, (pairs.x_next - pairs.x) / scale
@@ -130,7 +211,7 @@ class PSympNet(SympNet):
 
         The other layers keep their directions, for training to use. `rest` rules out an offset.
         """
-        count, first = len(factors.strengths), int(self.rest is not None)
+        count = len(factors.strengths)
         directions = on_host(self.directions).astype(np.float64)
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         slopes = np.zeros((self.config.layers, self.config.degree))
@@ -145,5 +226,5 @@ class PSympNet(SympNet):
             slopes[used, 0] = transvections.pushes_for(offset, layers, symmetric=symmetric)
         copy = nnx.clone(self)
         assign(copy.directions, directions)
-        assign(copy.slopes, slopes[:, first:] / h)
+        assign(copy.slopes, slopes[:, self.rest is not None :: 1 + self.config.even] / h)
         return copy

@@ -2,11 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
+from sympzoo.models.checks import positive
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.systems.system import System
 
@@ -26,7 +28,7 @@ class Ring:
 
 def damped_oscillator(mass: float = 1.0, stiffness: float = 1.0, damping: float = 0.3) -> System:
     """q̇ = p/m, ṗ = −kq − cp/m + u."""
-    system = _oscillator(mass, stiffness, damping, lambda t, u: u[0])
+    system = _oscillator(_damped, mass, stiffness, damping=damping)
     return dataclasses.replace(system, input_names=("u",))
 
 
@@ -38,20 +40,33 @@ def forced_oscillator(
     frequency: float = 3.0,
 ) -> System:
     """q̇ = p/m, ṗ = −kq − cp/m + a sin ωt, with data from t = 0 to 10."""
-    system = _oscillator(mass, stiffness, damping, lambda t, u: amplitude * jnp.sin(frequency * t))
+    drive = {"damping": damping, "amplitude": amplitude, "frequency": frequency}
+    system = _oscillator(_forced, mass, stiffness, **drive)
     return dataclasses.replace(system, time_span=(0.0, 10.0))
 
 
 def _oscillator(
-    mass: float, stiffness: float, damping: float, force: Callable[[Scalar, jax.Array], Scalar]
+    field: Callable[..., State], mass: float, stiffness: float, **others: float
 ) -> System:
-    def field(x: State, t: Scalar, u: jax.Array) -> State:
-        q, p = x
-        return jnp.stack([p / mass, -stiffness * q - damping * p / mass + force(t, u)])
-
+    spring = {"mass": positive("mass", mass), "stiffness": float(stiffness)}
     return System(
         state_names=("q", "p"),
-        hamiltonian=lambda x: (stiffness * x[0] ** 2 + x[1] ** 2 / mass) / 2,
-        field=field,
+        hamiltonian=Partial(_energy, **spring),
+        field=Partial(field, **spring, **{name: float(value) for name, value in others.items()}),
         regions={"disc": Ring(0.0, 4.5), "ring": Ring(1.0, 4.5)},
     )
+
+
+def _energy(x: State, mass: float, stiffness: float) -> Scalar:
+    return (stiffness * x[0] ** 2 + x[1] ** 2 / mass) / 2
+
+
+def _damped(x: State, t: Scalar, u: Any, mass: float, stiffness: float, damping: float) -> State:
+    q, p = x
+    return jnp.stack([p / mass, -stiffness * q - damping * p / mass + u[0]])
+
+
+def _forced(
+    x: State, t: Scalar, u: Any, amplitude: float, frequency: float, **rest: float
+) -> State:
+    return _damped(x, t, [amplitude * jnp.sin(frequency * t)], **rest)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 
 from sympzoo.models.errors import SympzooError
@@ -53,9 +52,7 @@ class Well:
 
     def _enclosing_axes(self, system: System, rest: np.ndarray, level: float) -> np.ndarray:
         """The harmonic ellipsoid, grown until its surface lies above the level."""
-        with jax.enable_x64(True):
-            hessian = jax.jit(jax.hessian(system.hamiltonian))(rest)  # type: ignore[arg-type]
-        stiffness, directions = np.linalg.eigh(hessian)
+        stiffness, directions = np.linalg.eigh(system.curvature(rest))
         if not stiffness.min() >= -1e-9 * stiffness.max():
             raise SympzooError(
                 f"The energy has no minimum at {rest.tolist()}. Give as `rest` a state near one."

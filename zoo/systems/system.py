@@ -3,11 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 from scipy.integrate import solve_ivp
 
 from sympzoo.data.dataset import Dataset
@@ -28,13 +29,15 @@ class System:
     """A dynamical system. It computes in float64, whatever mode JAX is in.
 
     Attributes:
-        hamiltonian: The energy of one state.
+        hamiltonian: The energy of one state. If it or `field` is a `jax.tree_util.Partial`, its
+            keywords are the system's parameters.
         field: ẋ as a function of one state, the time and the inputs. The default is J∇H.
         regions: Where to draw states, by name; the first is the default. Orbits stay in those
             whose names begin with "orbits".
         dt: The default step of its data.
         input_range: The interval in which each input is drawn.
         time_span: The interval in which times are drawn, if the field depends on time.
+        period: Of the field in time, if it has one.
         longest_substep: The reference flow never takes a longer one.
     """
 
@@ -46,11 +49,29 @@ class System:
     input_names: tuple[str, ...] = ()
     input_range: Interval = (-1.0, 1.0)
     time_span: Interval | None = None
+    period: float | None = None
     longest_substep: float = 0.025
 
     @property
     def dim(self) -> int:
         return len(self.state_names)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The value of each named physical constant."""
+        functions = (each for each in (self.hamiltonian, self.field) if isinstance(each, Partial))
+        return {name: value for each in functions for name, value in each.keywords.items()}
+
+    def with_parameters(self, **values: Any) -> Self:
+        """The same equations and regions, with other values: one, or one for each state."""
+        for name in values.keys() - self.parameters.keys():
+            raise unknown("parameter", name, self.parameters)
+        changed: dict[str, Any] = {
+            name: Partial(f.func, **{k: values.get(k, v) for k, v in f.keywords.items()})
+            for name in ("hamiltonian", "field")
+            if isinstance(f := getattr(self, name), Partial)
+        }
+        return dataclasses.replace(self, **changed)
 
     def energy(self, x: Any) -> np.ndarray:
         """H at states with any leading axes."""
@@ -58,7 +79,12 @@ class System:
             raise SympzooError("This system has no energy.")
         batch, x, *_ = self._flattened(x)
         with jax.enable_x64(True):
-            return np.asarray(self._energies(x)).reshape(batch)
+            return np.asarray(_for_each_state(self._functions[0], x)).reshape(batch)
+
+    def curvature(self, x: np.ndarray) -> np.ndarray:
+        """The Hessian of H at one state."""
+        with jax.enable_x64(True):
+            return np.asarray(_hessian(self._functions[0], x))
 
     def vector_field(self, x: Any, t: Any = 0.0, u: Any = None) -> np.ndarray:
         """ẋ at states with any leading axes."""
@@ -143,15 +169,16 @@ class System:
         )
 
     @functools.cached_property
-    def _energies(self) -> Callable[..., jax.Array]:
-        return jax.jit(jax.vmap(lambda x: jnp.asarray(self.hamiltonian(x))))  # type: ignore[misc]
+    def _functions(self) -> tuple[Any, Any]:
+        """H and the field as pytrees, so that other parameters need nothing compiled again."""
+        hamiltonian, field = (
+            each if isinstance(each, Partial | None) else Partial(functools.partial(each))
+            for each in (self.hamiltonian, self.field)
+        )
+        return hamiltonian, field or Partial(_canonical_field, hamiltonian)
 
-    @functools.cached_property
-    def _fields(self) -> Callable[..., jax.Array]:
-        def canonical(x: State, t: Scalar, u: jax.Array) -> State:
-            return apply_j(jax.grad(self.hamiltonian)(x))  # type: ignore[arg-type]
-
-        return jax.jit(jax.vmap(self.field or canonical))
+    def _fields(self, x: Any, t: Any, u: Any) -> jax.Array:
+        return _for_each_state(self._functions[1], x, t, u)
 
     def _flattened(self, x: Any, dt: Any = 0.0, t: Any = 0.0, u: Any = None) -> tuple[Any, ...]:
         """The batch's shape, then the arguments broadcast to one leading axis."""
@@ -162,3 +189,19 @@ class System:
         dt, t = (np.broadcast_to(np.asarray(each, np.float64), batch).ravel() for each in (dt, t))
         u = np.broadcast_to(np.asarray(0.0 if u is None else u, np.float64), (*batch, count))
         return batch, x.reshape(-1, self.dim), dt, t, u.reshape(len(t), count)
+
+
+def _canonical_field(hamiltonian: Partial, x: State, t: Scalar, u: jax.Array) -> State:
+    return apply_j(jax.grad(hamiltonian)(x))
+
+
+@jax.jit
+def _for_each_state(function: Partial, x: jax.Array, *arguments: jax.Array) -> jax.Array:
+    """A parameter with a value for each state has those along the batch's last axis."""
+    function = jax.tree.map(lambda value: jnp.resize(value, len(x)), function)
+    return jax.vmap(lambda f, *each: jnp.asarray(f(*each)))(function, x, *arguments)
+
+
+@jax.jit
+def _hessian(hamiltonian: Partial, x: jax.Array) -> jax.Array:
+    return jax.hessian(hamiltonian)(x)
