@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sympzoo.models import series
 from sympzoo.models.card import Card
 from sympzoo.models.pair import Drive
-from sympzoo.models.parameters import Condition, Factors
+from sympzoo.models.parameters import Condition, Factors, conditions_at
 from sympzoo.models.scaling import Scaling
 from sympzoo.models.weights import Draw, multiply
 
@@ -102,5 +102,4 @@ class Family(nnx.Module):
         # The size of the step and the time at its middle are the same for the step back, so a
         # time-symmetric model stays so.
         clock = {"dt": abs(dt), "t": dt / 2 + (0.0 if t is None else t / time)}
-        ratios = card.similarity.ratios if card.similarity else {}
-        return {**values, **clock, **{name: r.of(values) ** 0.5 for name, r in ratios.items()}}
+        return conditions_at(card.similarity, values) | clock

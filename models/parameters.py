@@ -66,12 +66,14 @@ class Parameter(Range, frozen=True, kw_only=True):
 
 
 class Ratio(Range, frozen=True, kw_only=True):
-    """A dimensionless product of the parameters, and its range. Weights depend on its square root.
+    """A dimensionless product of the parameters, and its range.
 
-    That is nearly its logarithm, so it spreads ½ to 2 evenly, but it also reaches zero.
+    Attributes:
+        root: The weights are a series in this root of it, in which they vary more smoothly.
     """
 
     powers: Powers
+    root: Annotated[int, msgspec.Meta(ge=1)] = 1
 
     def of(self, values: Mapping[str, Any]) -> Any:
         with np.errstate(all="ignore"):
@@ -125,6 +127,13 @@ class Similarity(Record, frozen=True, kw_only=True):
                     product = product * (value / before[name])[..., None] ** powers
         dim = len(self.states)
         return Factors(product[..., :dim], product[..., dim], product[..., dim + 1 :])
+
+
+def conditions_at(similarity: Similarity | None, values: Mapping[str, Any]) -> dict[str, Any]:
+    """What weights and limits may depend on: each parameter, and the root of each ratio."""
+    ratios = similarity.ratios if similarity else {}
+    with np.errstate(invalid="ignore"):
+        return {**values, **{name: r.of(values) ** (1 / r.root) for name, r in ratios.items()}}
 
 
 def bounded_values(

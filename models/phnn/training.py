@@ -43,6 +43,8 @@ class TrainableTerms(Terms):
 
     def rescaled(self, pairs: Pair) -> Self:
         copy = super().rescaled(pairs)
+        if self.series and self.config.force == "periodic":
+            assign(copy.time_shift, 0.0)  # From there, the phase is linear in the frequency.
         assign(copy.energy_unit, copy._natural_energy(pairs.at_most(SAMPLE).x) or 1.0)
         return copy
 

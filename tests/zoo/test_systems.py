@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import assert_close
 from scipy.special import ellipj
 
 import sympzoo as sz

@@ -16,7 +16,7 @@ _TWO_FREEDOMS = default_state_names(4, canonical=True)
 
 
 def pendulum(gravity: float = 1.0, mass: float = 1.0, length: float = 1.0) -> System:
-    """H = p² / 2ml² − mgl cos q. It swings up to 2 rad in "orbits", and rotates in "orbits_wide"."""
+    """H = p² / 2ml² − mgl cos q. It swings up to 2 rad in "orbits"; "orbits_wide" rotates too."""
     constants = positives(gravity=gravity, mass=mass, length=length)
     depth = mass * gravity * length
     top_speed = 3 * mass * length * math.sqrt(gravity * length)

@@ -46,7 +46,7 @@ def to_estimate(model: Model, data: Dataset, estimate: Sequence[str]) -> list[st
 
 
 def through_weights(model: Model, names: Collection[str]) -> list[str]:
-    """Those that act through trained weights or units, and so are estimated with the weights held."""
+    """Those that act through trained weights or units, which must be held to estimate them."""
     return [name for name in names if name not in _in_functions(model)]
 
 
