@@ -78,7 +78,7 @@ def at_parameters(card: Card, values: Mapping[str, np.ndarray]) -> tuple[Card, F
     clocks = {
         name: replace(condition, interval=tuple(time * end for end in condition.interval))
         for name, condition in card.series.items()
-        if name in _NOT_FOR_PARAMETERS
+        if name in _NOT_FOR_PARAMETERS and condition.interval
     }
     limits = card.limits and card.limits.in_units(*factors)
     dt = card.dt and card.dt * time

@@ -85,14 +85,15 @@ class Condition(Record, frozen=True, kw_only=True):
 
     Attributes:
         degree: Of the series. For the time, the number of harmonics.
-        interval: Over which the series is laid out. For the time, one period.
+        interval: Over which the series is laid out, which the first fit takes from its data. For
+            the time, one period.
     """
 
     degree: Annotated[int, msgspec.Meta(ge=1, le=32)]
-    interval: Interval = (0.0, 1.0)
+    interval: Interval | None = None
 
     def __post_init__(self) -> None:
-        if not -math.inf < self.interval[0] < self.interval[1] < math.inf:
+        if self.interval and not -math.inf < self.interval[0] < self.interval[1] < math.inf:
             raise ValueError(f"the interval {self.interval} is empty or not finite")
 
 

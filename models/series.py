@@ -101,7 +101,7 @@ def carry_over(
 def _functions(name: str, condition: Condition, value: Any) -> Any:
     """Every φ of one condition."""
     xp: Any = jnp if is_traced(value) else np
-    low, high = condition.interval
+    low, high = condition.interval or (0.0, 1.0)
     s = (2 * value - low - high) / (high - low)
     if name == "t":
         multiples = range(1, condition.degree + 1)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from support import assert_close
 from scipy.special import ellipj
+from support import assert_close
 
 import sympzoo as sz
 

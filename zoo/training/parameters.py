@@ -14,7 +14,7 @@ from sympzoo.models.functions import named_parameters
 from sympzoo.models.model import Model
 from sympzoo.models.parameters import Condition, Parameter
 from sympzoo.models.record import Interval
-from sympzoo.models.weights import Draw, on_host
+from sympzoo.models.weights import Draw
 
 DEGREE = 3
 """Of the series in a parameter that varies in the data, unless the model has one already."""
@@ -75,12 +75,11 @@ def member_for(model: Model, data: Dataset) -> Model:
     spans |= {"dt": _span(data.dt[data.dt > 0], data.dt_tolerance)}
     varying = {name: span for name, span in spans.items() if span}
     conditions = {"t": card.series["t"]} if "t" in card.series else {}
-    is_blank = not any(on_host(rows).any() for rows in (model.series or {}).values())
     parameters = dict(card.parameters)
     for name, span in sorted(varying.items()):
         if name in card.series:
             old = card.series[name]
-            conditions[name] = replace(old, interval=span) if is_blank else old
+            conditions[name] = replace(old, interval=old.interval or span)
         elif name != "dt" and name not in _in_functions(model):
             degree = min(DEGREE, len(np.unique(data.parameters[name])) - 1)
             conditions[name] = Condition(degree=degree, interval=span)
