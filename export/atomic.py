@@ -12,6 +12,8 @@ from sympzoo.models.errors import SympzooError
 def require_free(path: str | os.PathLike[str], *, overwrite: bool) -> Path:
     """The path, provided that it can be written without losing anything unasked."""
     path = Path(path)
+    if isinstance(overwrite, str):  # "no" would count as true.
+        raise SympzooError(f"`overwrite=` takes True or False, got {overwrite!r}.")
     if os.path.lexists(path) and not overwrite:
         raise SympzooError(f"{path} already exists. Replace it with `overwrite=True`.")
     if not path.parent.is_dir():

@@ -4,14 +4,16 @@ import contextlib
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from sympzoo.export.atomic import require_free, require_ours, staged
+from sympzoo.export.fmi.platforms import checked_platforms
 from sympzoo.export.formats import format_of
 from sympzoo.export.graph import build_graph
 from sympzoo.export.interface import Options, Step
-from sympzoo.export.parity import compare, probes_for
+from sympzoo.export.parity import compare
 from sympzoo.export.reference import SUFFIX, is_reference, reference_of, write_reference
 from sympzoo.export.report import ParityError, ParityReport
 from sympzoo.models.errors import SympzooError
@@ -39,6 +41,7 @@ def to_file(
     survived: bool = False,
     guard: bool = True,
     dtype: Any = None,
+    platforms: Sequence[str] = (),
     reference: bool = False,
     overwrite: bool = False,
 ) -> ParityReport:
@@ -54,6 +57,7 @@ def to_file(
         survived: Add the output `survived`, the count of steps that each state took.
         guard: Give NaN outside the model's limits.
         dtype: "float64" or "float32". The default is the model's.
+        platforms: Give an FMU libraries for these too, such as "win64". This needs ziglang.
         reference: Write inputs and JAX's outputs to `<name>.reference.json`, to test a host with.
         overwrite: Replace the file, and the header and test values that were exported with it.
 
@@ -62,19 +66,20 @@ def to_file(
     """
     path = Path(path)
     targets = require_destination(path, overwrite=overwrite, reference=reference)
+    for_fmu = {"platforms": checked_platforms(platforms, path)} if platforms else {}
     choices = {"dt": dt, "steps": steps, "whole_path": whole_path, "inverse": inverse}
     others = {"energy": energy, "guard": guard, "dtype": dtype or model.dtype}
     others |= {"jacobian": jacobian, "survived": survived}
     step = Step(model, Options.parse(choices | others))
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as renames:
         draft = Path(scratch, path.name)
-        format_of(path).write(step, build_graph(step), draft)
-        probes = probes_for(step, draft)
+        format_of(path).write(step, build_graph(step), draft, **for_fmu)
+        probes = format_of(path).probes(step)
         report = compare(probes, draft)._replace(path=path)
         if not report.passed:
             raise ParityError(f"Nothing was written, since {report}")
         if reference:
-            write_reference(probes.inputs, probes.outputs, draft)
+            write_reference(probes.as_taken(probes.inputs), probes.outputs, draft)
         for target in targets:  # They are renamed in reverse, the file itself last.
             place = renames.enter_context(staged(target, overwrite=overwrite))
             shutil.copyfile(draft.with_name(target.name), place)
@@ -94,12 +99,14 @@ def to_c(model: Model, path: str | os.PathLike[str], **options: Any) -> ParityRe
 
 
 def to_fmu(model: Model, path: str | os.PathLike[str], **options: Any) -> ParityReport:
-    """Write an FMI 2.0 co-simulation unit. The options are those of `to_file`."""
+    """Write an FMU of FMI 2.0. The options are those of `to_file`."""
     return to_file(model, _ending_in(".fmu", path), **options)
 
 
 def require_destination(path: Path, *, overwrite: bool, reference: bool = False) -> list[Path]:
     """The files that an export would write, provided that it may."""
+    if isinstance(reference, str):
+        raise SympzooError(f"`reference=` takes True or False, got {reference!r}.")
     targets = [require_free(path, overwrite=overwrite)]
     advice = "give the export another name"
     if format_of(path).has_header:

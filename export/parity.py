@@ -11,7 +11,7 @@ from sympzoo.export.formats import format_of
 from sympzoo.export.graph import SHORT_STATE
 from sympzoo.export.interface import Arrays, Engine, Options, Step
 from sympzoo.export.probes import Probes, rows
-from sympzoo.export.report import Check, ParityReport
+from sympzoo.export.report import Check, ParityReport, largest_error
 from sympzoo.models.errors import OutsideLimitsError, SympzooError
 from sympzoo.models.model import Model
 
@@ -57,11 +57,7 @@ def check_parity(model: Model, path: str | os.PathLike[str]) -> ParityReport:
         ) from None
     if shapes != step.shapes:  # Native code would run past the ends of its arrays.
         raise SympzooError(f"{path} has the arrays {shapes}, but the model has {step.shapes}.")
-    return compare(probes_for(step, path), path)
-
-
-def probes_for(step: Step, path: Path) -> Probes:
-    return Probes(step, held=format_of(path).holds_inputs)
+    return compare(file_format.probes(step), path)
 
 
 def compare(probes: Probes, path: Path) -> ParityReport:
@@ -78,6 +74,8 @@ def compare(probes: Probes, path: Path) -> ParityReport:
                 checks["symplectic"] = _symplecticity(probes, run, precision)
             if step.options.guard and step.card.limits:
                 checks["guard"] = _guard(probes, run)
+            if further := format_of(path).further_checks:
+                checks |= further(probes, path, precision.long_run * probes.coarseness)
     except SympzooError:
         raise
     except Exception as error:  # Each runtime has its own kinds.
@@ -98,9 +96,8 @@ def _in_float64(engine: Engine, step: Step) -> Run:
 def _error(probes: Probes, name: str, found: np.ndarray, expected: np.ndarray) -> float:
     if found.shape != expected.shape:
         return np.inf
-    size = np.maximum(_unit(probes, name), np.abs(expected))
-    errors = np.abs(probes.step.difference(name, found, expected)) / size
-    return float(np.where(np.isnan(errors), np.inf, errors)[~np.isnan(expected)].max(initial=0))
+    difference = probes.step.difference(name, found, expected)
+    return largest_error(difference, expected, _unit(probes, name))
 
 
 def _unit(probes: Probes, name: str) -> np.ndarray:

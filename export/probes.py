@@ -56,9 +56,6 @@ def rows(arrays: Arrays, which: Any) -> Arrays:
 class Probes:
     """States inside the limits from which the model's step is regular, with a drive for each.
 
-    Args:
-        held: Compare with a file that takes `u_next` to be `u`.
-
     Attributes:
         inputs: In float64, but exact in the export's dtype.
         outputs: JAX's, in float64.
@@ -67,9 +64,8 @@ class Probes:
         growth: How much one call magnifies a change of each state.
     """
 
-    def __init__(self, step: Step, *, held: bool = False) -> None:
+    def __init__(self, step: Step) -> None:
         self.step, self.ranges, self.rng = step, ranges(step), np.random.default_rng(0)
-        self._held = held and step.model.uses_next_input
         self._jitted = jax.jit(jax.vmap(step, [None if n == "dt" else 0 for n in step.inputs]))
         centre, reach = self.ranges["x"]
         self.reach = np.maximum(reach, 1e-6 * np.abs(centre) + np.finfo(np.float32).tiny)
@@ -98,11 +94,13 @@ class Probes:
         """One, unless a state lies so far from zero that storing it loses digits of its motion."""
         return max(1.0, float((self.unit / self.reach).max()) / 100)
 
+    def as_taken(self, inputs: Arrays) -> Arrays:
+        """The inputs as the file understands them."""
+        return inputs
+
     def expected(self, inputs: Arrays) -> Arrays:
         """JAX's outputs. Batches are padded to one size, so that it compiles once."""
         count, size = len(inputs["x"]), 2 * COUNT
-        if self._held:
-            inputs = inputs | {"u_next": inputs["u"]}
         chunks = np.resize(np.arange(count), (-(-count // size), size))
         with jax.enable_x64(True):
             results = [self._jitted(*rows(inputs, chunk).values()) for chunk in chunks]

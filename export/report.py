@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from sympzoo.models.errors import SympzooError
 
 
@@ -18,8 +20,16 @@ class Check(NamedTuple):
         return self.error <= self.tolerance
 
 
+def largest_error(difference: np.ndarray, expected: np.ndarray, unit: np.ndarray) -> float:
+    """Relative to each value or its unit. A NaN is infinitely wrong, unless it was expected."""
+    errors = np.abs(difference) / np.maximum(unit, np.abs(expected))
+    return float(np.where(np.isnan(errors), np.inf, errors)[~np.isnan(expected)].max(initial=0))
+
+
 class ParityReport(NamedTuple):
     """The checks of a file: `step`, `long_run` and, where they apply, `symplectic` and `guard`.
+
+    An FMU has `clock` too and, if it offers Model Exchange, `field`.
 
     Attributes:
         dtype: The file's. It is always compared with the model in float64.

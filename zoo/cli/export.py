@@ -27,6 +27,9 @@ def export(
     force_input: Annotated[bool, option("Take a PHNN's force as inputs.", "--force-input")] = False,
     guard: Annotated[bool, option("Give NaN outside the model's limits.")] = True,
     dtype: Annotated[Literal["float64", "float32"] | None, option("Of the file.")] = None,
+    platform: Annotated[
+        list[str] | None, option("Give an FMU a library for win64, darwin64, aarch64-darwin, ...")
+    ] = None,
     reference: Annotated[bool, option("Write test values beside the file.", "--reference")] = False,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -50,6 +53,7 @@ def export(
             survived=survived,
             guard=guard,
             dtype=dtype,
+            platforms=platform or (),
             reference=reference,
             overwrite=overwrite,
         )

@@ -1,0 +1,116 @@
+"""What parity asks of an FMU alone: its clock, the inputs that it keeps, and its vector field."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from sympzoo.export.fmi.description import clock_of
+from sympzoo.export.fmi.field import Field
+from sympzoo.export.fmi.host import hosted
+from sympzoo.export.graph import SHORT_STATE
+from sympzoo.export.interface import Arrays, Step
+from sympzoo.export.probes import MAX_GROWTH, Probes, rows
+from sympzoo.export.report import Check, largest_error
+
+_COMMUNICATION_STEPS = (1, 1, 3, 15, 60, 200)
+"""In steps of the model. A grid, whose steps are costly, takes the first four."""
+
+_NUDGE = 1e-9
+
+
+class FmuProbes(Probes):
+    """An FMU that has just started knows one value of each input, for its past and its future."""
+
+    def as_taken(self, inputs: Arrays) -> Arrays:
+        signature = self.step.model.signature
+        if not signature.inputs:
+            return inputs
+        u = np.tile(inputs["u"][:, : len(signature.recorded_inputs)], 1 + signature.past_inputs)
+        return inputs | {name: u for name in ("u", "u_next") if name in inputs}
+
+    def expected(self, inputs: Arrays) -> Arrays:
+        return super().expected(self.as_taken(inputs))
+
+
+def fmu_checks(probes: Probes, path: Path, tolerance: float) -> dict[str, Check]:
+    checks = {"clock": _communication(probes, path, tolerance)}
+    if field := Field.of(probes.step):
+        checks["field"] = _field(probes, field, path, tolerance)
+    return checks
+
+
+def _communication(probes: Probes, path: Path, tolerance: float) -> Check:
+    """Communication steps of many model steps, with other inputs in each."""
+    step, start = probes.step, probes.inputs
+    clock, batch = clock_of(step), len(start["x"])
+    # Only in the longest steps is a communication step divided in a way that is known here.
+    dt = clock.longest if clock.longest < np.finfo(float).max else float(start["dt"])
+    counts = _COMMUNICATION_STEPS[: None if step.model.dim <= SHORT_STATE else 4]
+    counts = counts if dt == clock.longest else (1, 1, 1)
+    drives = [rows(start, np.roll(np.arange(batch), i)) for i in range(len(counts))]
+    expected = _path_in_jax(probes, dt, counts, drives)
+    reached = np.isfinite(expected[..., 0]).sum(0)
+    row = int(reached.argmax())
+    with hosted(path, step) as host:
+        host.start(start, row)
+        found = []
+        for count, drive in zip(counts, drives, strict=True):
+            host.set_inputs(drive, row)
+            found.append(host.advance(count * dt))
+    error = largest_error(np.array(found) - expected[:, row], expected[:, row], probes.unit)
+    longest = max(counts[: reached[row]], default=0)
+    return Check(error, tolerance, f"communication steps of up to {longest} of the model's")
+
+
+def _path_in_jax(
+    probes: Probes, dt: float, counts: tuple[int, ...], drives: list[Arrays]
+) -> np.ndarray:
+    """The states after each communication step, NaN from where an orbit is no longer regular."""
+    batch, path = len(probes.inputs["x"]), []
+    twice = np.tile(np.arange(batch), 2)
+    inputs = rows(probes.as_taken(probes.inputs), twice)
+    inputs["x"][batch:] += _NUDGE * probes.reach * np.random.default_rng(2).uniform(-1, 1)
+    if "dt" in inputs:
+        inputs["dt"] = np.asarray(dt)
+    time = inputs.get("t", np.zeros(()))
+    for count, drive in zip(counts, drives, strict=True):
+        for i in range(count):
+            inputs = _after(inputs, rows(drive, twice), probes.step)
+            if "t" in inputs:  # It rounds as the FMU's does, which matters where it is large.
+                inputs["t"] = time + i * dt
+            inputs["x"] = Probes.expected(probes, inputs)["x_next"]
+        time = time + count * dt
+        x, twins = np.split(inputs["x"], 2)
+        regular = (np.abs(x - twins) < MAX_GROWTH * _NUDGE * probes.reach).all(1)
+        inputs["x"][~regular[twice]] = np.nan
+        path.append(inputs["x"][:batch].copy())
+    return np.array(path)
+
+
+def _after(inputs: Arrays, drive: Arrays, step: Step) -> Arrays:
+    """The inputs of the next step, in which the drive's are the newest."""
+    width = len(step.model.signature.recorded_inputs)
+    inputs, u = dict(inputs), inputs.get("u")
+    for name in ("u", "u_next"):
+        if name in inputs and u is not None:
+            inputs[name] = u = np.hstack([drive["u"][:, :width], u[:, :-width]])
+    return inputs
+
+
+def _field(probes: Probes, field: Field, path: Path, tolerance: float) -> Check:
+    """The derivatives of Model Exchange, and a directional derivative of them."""
+    batch = len(probes.inputs["x"])
+    seeds = np.random.default_rng(3).uniform(-1, 1, (batch, *field.inputs["seed"]))
+    seeds[:, : field.model.dim] *= probes.reach
+    inputs = probes.inputs | {"seed": seeds}
+    with jax.enable_x64(True):
+        outputs = jax.jit(jax.vmap(field))(*(inputs[name] for name in field.inputs))
+    expected, found = np.stack(outputs, axis=1), []
+    with hosted(path, probes.step, model_exchange=True) as host:
+        for row, seed in enumerate(seeds):
+            host.start(inputs, row)
+            found.append(host.field(seed))
+    fastest = np.nanmax(np.abs(expected) / probes.unit, axis=(0, 2), keepdims=True)
+    error = largest_error(np.array(found) - expected, expected, probes.unit * fastest + 1e-300)
+    return Check(error, tolerance, f"{batch} states in Model Exchange, with derivatives")

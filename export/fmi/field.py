@@ -1,0 +1,49 @@
+"""A model's vector field and its directional derivative, for a host that has its own solver."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sympzoo.export.interface import Step
+from sympzoo.models import guard
+from sympzoo.models.pair import Drive
+
+_VARIED = ("x", "u")
+
+
+class Field(Step):
+    """What is traced in place of the step.
+
+    The output `dxdt` is ẋ. `change` is its derivative along the input `seed`, which has an entry
+    for each state and then for each input.
+    """
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step.model, step.options)
+        taken = {name: shape for name, shape in step.inputs.items() if name not in ("dt", "u_next")}
+        self._sizes = {name: taken[name][0] for name in _VARIED if name in taken}
+        self.inputs = taken | {"seed": (sum(self._sizes.values()),)}
+        self.outputs = dict.fromkeys(("dxdt", "change"), taken["x"])
+
+    @classmethod
+    def of(cls, step: Step) -> "Field | None":
+        """None for a map, and for a model whose past inputs are counted in its own steps."""
+        has_field = hasattr(step.model, "vector_field") and not step.model.signature.past_inputs
+        return cls(step) if has_field else None
+
+    def __call__(self, *arguments: jax.Array) -> list[jax.Array]:
+        given = dict(zip(self.inputs, arguments, strict=True))
+
+        def velocity(*varied: jax.Array) -> jax.Array:
+            point = given | dict(zip(self._sizes, varied, strict=True))
+            return self.model_for(point).vector_field(point["x"], point.get("t"), point.get("u"))
+
+        ends = np.cumsum([0, *self._sizes.values()])
+        seeds = [given["seed"][start:end] for start, end in itertools.pairwise(ends)]
+        dxdt, change = jax.jvp(velocity, [given[name] for name in self._sizes], seeds)
+        if self.options.guard:
+            drive = Drive(given.get("t"), given.get("u"))
+            dxdt = jnp.where(guard.inside(self.card, given["x"], None, drive), dxdt, jnp.nan)
+        return [dxdt, change]
