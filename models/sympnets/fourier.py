@@ -51,7 +51,11 @@ class FourierConfig(ShearConfig, frozen=True, kw_only=True):
 
 
 class FourierSympNet(SympNet):
-    """Fourier series in kᵀq + wᵀp, with whole k on the angles, between ridges blind to them."""
+    """Layers z + h K′(wᵀz) Jw, in which K is a Fourier series and a polynomial in turn.
+
+    A series' w has whole numbers on the angles, and a polynomial's has zeros there. These are the
+    ridge layers of B. Tapley, "Symplectic Neural Networks Based on Dynamical Systems" (2024).
+    """
 
     Options = FourierConfig
     config: FourierConfig

@@ -20,10 +20,11 @@ class GRConfig(NetworkConfig, frozen=True, kw_only=True):
 
 
 class GRSympNet(NetworkSympNet):
-    """Layers with the Hamiltonians N(Ap + Bq), where N has one hidden layer.
+    """Layers z + h J∇K, with K(q, p) = aᵀσ(W(Ap + Bq) + b).
 
     A = I + S₃S₂ and B = S₃ + S₃S₂S₁ + S₁, with symmetric Sᵢ, make ABᵀ symmetric and so the
     layer a shear. A and B change places on every other layer.
+    B. Tapley, "Symplectic Neural Networks Based on Dynamical Systems" (2024).
     """
 
     Options = GRConfig

@@ -1,4 +1,4 @@
-"""The H-SympNet, or HénonNet, of Burby, Tang and Maulik (2020)."""
+"""The H-SympNet, or HénonNet: each layer is a Hénon map."""
 
 import numpy as np
 
@@ -24,7 +24,8 @@ class HSympNet(NetworkSympNet):
     """Hénon maps (q, p) → (−p + h ∇α(q), q), with α(q) = aᵀσ(Wq + b).
 
     Each map is a shear and then a quarter turn. Four turns cancel, so the maps are computed as
-    shears alone, whose networks see q, −p, −q and p in turn.
+    shears alone, whose networks see q, −p, −q and p in turn. J. Burby, Q. Tang and R. Maulik,
+    "Fast neural Poincaré maps for toroidal magnetic fields" (2020).
     """
 
     Options = HConfig

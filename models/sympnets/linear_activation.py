@@ -1,4 +1,4 @@
-"""The LA-SympNet of Jin, Zhang, Zhu, Tang and Karniadakis (2020)."""
+"""The LA-SympNet: linear shears, with activations between them."""
 
 from typing import Annotated
 
@@ -25,7 +25,11 @@ class LAConfig(ShearConfig, frozen=True, kw_only=True):
 
 
 class LASympNet(SympNet):
-    """Blocks of linear shears, with aᵀ(∫σ)(p) or aᵀ(∫σ)(q) between one block and the next."""
+    """Blocks of the shears q + h (Sp + b) and p − h (Sq + b) in turn, each S symmetric.
+
+    Between one block and the next comes q + h a σ(p) or p − h a σ(q). P. Jin, Z. Zhang, A. Zhu,
+    Y. Tang and G. Karniadakis, "SympNets" (2020).
+    """
 
     Options = LAConfig
     config: LAConfig

@@ -14,7 +14,10 @@ class RConfig(NetworkConfig, frozen=True, kw_only=True):
 
 
 class RSympNet(SympNet):
-    """Layers with the Hamiltonians Σ aᵢ σ(wᵀx + bᵢ)."""
+    """Layers z + h J∇K, with K(z) = 4 Σ aᵢ σ(½ wᵀz + bᵢ).
+
+    B. Tapley, "Symplectic Neural Networks Based on Dynamical Systems" (2024).
+    """
 
     Options = RConfig
     config: RConfig

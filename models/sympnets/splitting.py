@@ -1,4 +1,4 @@
-"""The splitting SympNet, or SRNN, of Chen, Zhang, Arjovsky and Bottou (2019)."""
+"""The splitting SympNet, or SRNN: a classical splitting of a learned T(p) + V(q)."""
 
 from typing import Annotated
 
@@ -31,7 +31,11 @@ class SplittingConfig(ShearConfig, frozen=True, kw_only=True):
 
 
 class SplittingSympNet(SympNet):
-    """One T(p) and one V(q), each a quadratic plus a network, shared by a splitting's stages."""
+    """The drifts q + cᵢ h ∇T(p) and the kicks p − dᵢ h ∇V(q) of a splitting, in turn.
+
+    T and V are each ½ sᵀQs + aᵀ(∫σ)(Ws + b), and all stages share them. Z. Chen, J. Zhang,
+    M. Arjovsky and L. Bottou, "Symplectic Recurrent Neural Networks" (2019).
+    """
 
     Options = SplittingConfig
     config: SplittingConfig
