@@ -24,18 +24,18 @@ class Family(nnx.Module):
     them, as in the step and in the phase of a drive.
 
     Attributes:
-        series: The coefficients of that series, by the name of each weight.
-        estimates: While a fit estimates parameters, a module that gives the value of each.
-        values: On a member that `at` has picked, every parameter.
+        weight_series: The coefficients of that series, by the name of each weight.
+        parameter_estimates: While a fit estimates some, a module that gives the value of each.
+        parameter_values: On a member that `at` has picked, every parameter.
     """
 
     scaling: Scaling
     _card: Card
 
     def __init__(self) -> None:
-        self.series: nnx.Dict | None = nnx.data(None)
-        self.estimates: nnx.Dict | None = nnx.data(None)
-        self.values: dict[str, Any] | None = nnx.data(None)
+        self.weight_series: nnx.Dict | None = nnx.data(None)
+        self.parameter_estimates: nnx.Dict | None = nnx.data(None)
+        self.parameter_values: dict[str, Any] | None = nnx.data(None)
 
     @property
     def dtype(self) -> np.dtype:
@@ -52,21 +52,21 @@ class Family(nnx.Module):
         This is traceable and checks nothing. The defaults are the card's step and parameters.
         """
         card, drive = self._card, drive or Drive()
-        changed = {name: estimate() for name, estimate in (self.estimates or {}).items()}
+        changed = {name: estimate() for name, estimate in (self.parameter_estimates or {}).items()}
         changed |= drive.parameters or {}
-        if self.values is not None or not (changed or card.series):
+        if self.parameter_values is not None or not (changed or card.series):
             return self
         member = jax.tree.map(lambda array: array, self)
-        member.series = member.estimates = nnx.data(None)
-        member.values = nnx.data(self.given_values | changed)
+        member.weight_series = member.parameter_estimates = nnx.data(None)
+        member.parameter_values = nnx.data(self.given_values | changed)
         time = 1.0
         if card.similarity and changed:
             factors = card.similarity.factors(self.parameters, changed)
             member.change_units(factors)
             time = factors.time
-        if self.series is not None:
-            conditions = self._conditions(dt, drive.t, member.values, time)
-            series.add_series(member, self.series, card.series, conditions)
+        if self.weight_series is not None:
+            conditions = self._conditions(dt, drive.t, member.parameter_values, time)
+            series.add_series(member, self.weight_series, card.series, conditions)
         return member
 
     def change_units(self, factors: Factors) -> None:
@@ -82,17 +82,19 @@ class Family(nnx.Module):
         """
         copy, old = nnx.clone(self), self._card.series
         copy._card = replace(self._card, series=dict(conditions))
-        copy.series = nnx.data(series.coefficients(self, conditions, Draw(dtype=self.dtype)))
-        if self.series is not None:
+        copy.weight_series = nnx.data(series.coefficients(self, conditions, Draw(dtype=self.dtype)))
+        if self.weight_series is not None:
             values = self._conditions(dt, None, self.given_values, 1.0)
-            series.carry_over(copy, (self.series, old), (copy.series, conditions), values)
+            series.carry_over(
+                copy, (self.weight_series, old), (copy.weight_series, conditions), values
+            )
         return copy
 
     @property
     def given_values(self) -> dict[str, Any]:
         """The parameters as arrays, as the user's functions receive them."""
-        if self.values is not None:
-            return self.values
+        if self.parameter_values is not None:
+            return self.parameter_values
         return {name: np.asarray(value, self.dtype) for name, value in self.parameters.items()}
 
     def _conditions(self, dt: Any, t: Any, values: Mapping[str, Any], time: Any) -> dict[str, Any]:

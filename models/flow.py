@@ -178,8 +178,10 @@ class FlowModel(Model):
         if callable(term):
             copy.functions[name] = held(term)
         setattr(copy, learned, nnx.data(None))
-        for weight in [weight for weight in copy.series or () if weight.startswith(f"{learned}.")]:
-            del copy.series[weight]  # type: ignore[union-attr]
+        for weight in [
+            weight for weight in copy.weight_series or () if weight.startswith(f"{learned}.")
+        ]:
+            del copy.weight_series[weight]  # type: ignore[union-attr]
         return copy
 
 

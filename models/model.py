@@ -210,12 +210,12 @@ class Model(Family, Trainable):
         return default_state_names(self.dim, canonical=self.dim % 2 == 0)
 
     @property
-    def spacing(self) -> float | None:
+    def grid_spacing(self) -> float | None:
         """Of the points, if the state is a field on a grid."""
         return None
 
     @property
-    def budget(self) -> tuple[str, Callable[[Any, Any, Any], Any]] | None:
+    def energy_account(self) -> tuple[str, Callable[[Any, Any, Any], Any]] | None:
         """If the model can say where its energy goes: a title, and a function of x, t and u."""
         return None
 
@@ -249,7 +249,7 @@ class Model(Family, Trainable):
         fresh = type(self)(self.config, draw=Draw(seed, self.dtype))
         copy = nnx.clone(self)
         nnx.update(copy, nnx.state(fresh, nnx.Param))
-        for coefficients in (copy.series or {}).values():
+        for coefficients in (copy.weight_series or {}).values():
             assign(coefficients, 0.0)
         return copy
 

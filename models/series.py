@@ -54,7 +54,7 @@ def coefficients(
             # Without any decay, a weight could swing freely between the sampled conditions.
             name: draw.normal(count, *w.shape, scale=0.0, decay=getattr(w, "decay", 0.0) or 1.0)
             for name, w in weights
-            if name.partition(".")[0] not in ("series", "functions", "estimates")
+            if name.partition(".")[0] not in ("weight_series", "functions", "parameter_estimates")
         }
     )
 

@@ -30,7 +30,7 @@ def create(
     dtype: Any = "float64",
     parameters: Mapping[str, Any] | None = None,
     series: Mapping[str, int] | None = None,
-    period: float | None = None,
+    drive_period: float | None = None,
     **options: Any,
 ) -> Model:
     """An untrained model, with no limits.
@@ -44,7 +44,7 @@ def create(
         parameters: Named physical constants, each a number, (low, high) or (value, low, high).
         series: The degree to which the weights depend on "dt", on "t" or on a parameter. A
             parameter that varies in the data, and that no function names, gets 3 by default.
-        period: Of a drive, on whose phase the weights then depend. The step takes `t`.
+        drive_period: Makes the weights depend on the phase of a periodic drive. The step takes `t`.
         options: The architecture's own, such as `layers=16`.
     """
     options, functions = _without_functions(options)
@@ -58,13 +58,13 @@ def create(
         name: Condition(degree=checks.whole(f"The degree in {name}", degree, 1, 32))
         for name, degree in (series or {}).items()
     }
-    if period is not None or "t" in conditions:
+    if drive_period is not None or "t" in conditions:
         harmonics = conditions["t"].degree if "t" in conditions else _HARMONICS
-        interval = (0.0, checks.positive("period", period))
+        interval = (0.0, checks.positive("drive_period", drive_period))
         conditions["t"] = Condition(degree=harmonics, interval=interval)
     model = model.with_series(conditions).with_card() if conditions else model
-    if period is not None and not model.uses_time:
-        raise SympzooError(f"A {architecture} takes no period. Give it a force of time instead.")
+    if drive_period is not None and not model.uses_time:
+        raise SympzooError(f"A {architecture} takes no drive_period. Give it a force.")
     return model
 
 

@@ -80,7 +80,7 @@ class GridModel(FlowModel):
         return numbered("u", self.dim)
 
     @property
-    def spacing(self) -> float:
+    def grid_spacing(self) -> float:
         return self.config.spacing
 
     @property

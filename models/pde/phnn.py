@@ -146,7 +146,7 @@ class PdePHNN(GridModel):
         )
 
     @property
-    def budget(self) -> tuple[str, Callable[[Any, Any, Any], Any]]:
+    def energy_account(self) -> tuple[str, Callable[[Any, Any, Any], Any]]:
         if self.conservative is None:
             return "Budget of V", lambda x, t, _: self.potential_budget(x, t)
         return "Budget of H", lambda x, t, _: self.energy_budget(x, t)
@@ -173,7 +173,12 @@ class PdePHNN(GridModel):
         """A constant force trades against a linear term in V: `rest` or a zero mean decides."""
         copy = nnx.clone(self)
         term, force = copy.dissipative, copy.learned_force
-        if self.series or term is None or force is None or 0 not in term.density.window.orders:
+        if (
+            self.weight_series
+            or term is None
+            or force is None
+            or 0 not in term.density.window.orders
+        ):
             return self
         if (total := term.operator.taps().sum()) < 1e-6:
             return self

@@ -141,7 +141,7 @@ class PseudoHamiltonian(TrainableTerms):
     # What plots and reports show
 
     @property
-    def budget(self) -> tuple[str, Callable[[Any, Any, Any], Any]]:
+    def energy_account(self) -> tuple[str, Callable[[Any, Any, Any], Any]]:
         return "Energy budget", self.energy_budget
 
     def terms_along(self, x: Any, t: Any, u: Any) -> dict[str, np.ndarray]:

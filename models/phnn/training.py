@@ -43,7 +43,7 @@ class TrainableTerms(Terms):
 
     def rescaled(self, pairs: Pair) -> Self:
         copy = super().rescaled(pairs)
-        if self.series and self.config.force == "periodic":
+        if self.weight_series and self.config.force == "periodic":
             assign(copy.time_shift, 0.0)  # From there, the phase is linear in the frequency.
         assign(copy.energy_unit, copy._natural_energy(pairs.at_most(SAMPLE).x) or 1.0)
         return copy
@@ -83,7 +83,9 @@ class TrainableTerms(Terms):
 
     def settled(self, pairs: Pair) -> Self:
         # Moving one term into another is exact only for plain weights that are the whole term.
-        if self.series or any(getattr(self.config, name) != GIVEN for name in self.functions):
+        if self.weight_series or any(
+            getattr(self.config, name) != GIVEN for name in self.functions
+        ):
             return self
         copy, sample = nnx.clone(self), pairs.at_most(SAMPLE)
         hand_damping_over(copy, sample)

@@ -19,8 +19,7 @@ class VolumeConfig(ShearConfig, frozen=True, kw_only=True):
 class VolNet(ShearNet):
     """Layers z + h α′(wᵀz) v, with α′(s) = Σ slopes[i] · sⁱ, unit v and w, and vᵀw = 0.
 
-    Each has determinant one, in any dimension. K. Feng and D. Wang split polynomial fields into
-    such shears, in "Variations on a theme by Euler" (1998).
+    Each has determinant one, in any dimension. B. Tapley's package strupnet has such a family.
     """
 
     Options = VolumeConfig

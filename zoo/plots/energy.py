@@ -138,14 +138,14 @@ def energy_budget(
         interval: The time between kept states. The default is one step.
         u: The inputs, held throughout or with a row for each state.
     """
-    if model.budget is None:
+    if model.energy_account is None:
         raise SympzooError(f"A {model.card.architecture} has no energy budget.")
     runs = runs_of(model, states)
     if runs.shape[1] != 1:
         raise SympzooError(f"A budget is of one run, got {runs.shape[1]}.")
     times = times_of(model, runs, interval, t0)
     x, (u, u_end) = runs[:, 0], _inputs_at_the_ends(model, u, len(times) - 1)
-    title, budget = model.budget
+    title, budget = model.energy_account
     starts, ends = budget(x[:-1], times[:-1], u), budget(x[1:], times[1:], u_end)
     supplied, dissipated = (
         np.append(0, np.diff(times) * (getattr(starts, name) + getattr(ends, name)) / 2).cumsum()

@@ -22,21 +22,21 @@ def of_model(model: Model) -> Figure:
     """The size of the weights, and the learned energy if there is one."""
     drawings = [partial(weight_sizes, model)]
     has_energy = model.symplectic or hasattr(model, "energy")
-    if has_energy and model.dim > 1 and model.spacing is None:
+    if has_energy and model.dim > 1 and model.grid_spacing is None:
         drawings.append(partial(energy.energy_landscape, model))
     return _side_by_side(drawings)
 
 
 def of_run(model: Model, states: Any, interval: float, *, t0: float = 0.0, u: Any = None) -> Figure:
     """The states against time and against each other, the energy, and a Poincaré section."""
-    if model.spacing is not None:
-        drawings = [partial(space_time, states, interval, spacing=model.spacing, t0=t0)]
+    if model.grid_spacing is not None:
+        drawings = [partial(space_time, states, interval, spacing=model.grid_spacing, t0=t0)]
     else:
         drawings = [partial(_first_swings, model, states, interval, t0)]
         drawings += [partial(orbits.phase_portrait, model, states)] * (model.dim > 1)
     if model.symplectic:
         drawings.append(partial(energy.energy_error, model, states, interval, t0=t0))
-    elif model.budget:
+    elif model.energy_account:
         drawings.append(partial(energy.energy_budget, model, states, interval, t0=t0, u=u))
     if model.symplectic and model.dim == 4:
         drawings.append(partial(orbits.poincare_section, model, states))

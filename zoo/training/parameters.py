@@ -93,11 +93,11 @@ def member_for(model: Model, data: Dataset) -> Model:
 
 
 def with_estimates(model: Model, names: Collection[str]) -> Model:
-    """A copy with a weight for each of these parameters, under `estimates`."""
+    """A copy with a weight for each of these parameters, under `parameter_estimates`."""
     if not names:
         return model
     copy, draw = nnx.clone(model), Draw(dtype=model.dtype)
-    copy.estimates = nnx.data(
+    copy.parameter_estimates = nnx.data(
         nnx.Dict({name: Estimate(model.card.parameters[name], draw) for name in names})
     )
     return copy
@@ -105,11 +105,13 @@ def with_estimates(model: Model, names: Collection[str]) -> Model:
 
 def without_estimates(model: Model) -> Model:
     """The model at the values that those weights have reached."""
-    if model.estimates is None:
+    if model.parameter_estimates is None:
         return model
     copy = nnx.clone(model)
-    copy.estimates = nnx.data(None)
-    return copy.with_parameters(**{name: float(each()) for name, each in model.estimates.items()})
+    copy.parameter_estimates = nnx.data(None)
+    return copy.with_parameters(
+        **{name: float(each()) for name, each in model.parameter_estimates.items()}
+    )
 
 
 def _in_functions(model: Model) -> set[str]:
