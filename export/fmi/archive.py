@@ -5,6 +5,7 @@ import json
 import shutil
 import tempfile
 import uuid
+import warnings
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -33,31 +34,21 @@ def write_fmu(
         raise SympzooError(
             "An FMU takes single forward steps in float64: its options are `dt=` and `guard=False`."
         )
-    prefix, field, metadata = identifier(path), Field.of(step), json.dumps(step.metadata())
-    variables = description.variables_of(step)
-    derivatives = [f"der({name})" for name in step.card.state_names] if field else []
-    description.require_usable([each.name for each in variables] + derivatives)
-    context = {
-        "step": step,
-        "field": field,
-        "prefix": prefix,
-        "guid": uuid.UUID(bytes=hashlib.sha256(metadata.encode()).digest()[:16]),
-        "variables": variables,
-        "derivatives": derivatives,
-        "clock": description.clock_of(step),
-        "experiment": description.default_experiment(step),
-    }
+    prefix, metadata = identifier(path), json.dumps(step.metadata())
     with tempfile.TemporaryDirectory() as scratch:
         root, sources = Path(scratch), Path(scratch, "sources")
         for folder in (sources, (root / METADATA_FILE).parent):
             folder.mkdir()
         (root / METADATA_FILE).write_text(metadata)
-        render("modelDescription.xml", root / "modelDescription.xml", context)
-        render("fmu.c", sources / "fmu.c", context)
         write_c(step, graph, sources / f"{prefix}_model.c")
-        if field:
-            write_c(field, build_graph(field), sources / f"{prefix}_field.c")
+        field = _write_field(step, sources / f"{prefix}_field.c")
+        context = description.describe(step, field) | {
+            "prefix": prefix,
+            "guid": uuid.UUID(bytes=hashlib.sha256(metadata.encode()).digest()[:16]),
+        }
+        render("fmu.c", sources / "fmu.c", context)
         _build_libraries(root, prefix, platforms)
+        render("modelDescription.xml", root / "modelDescription.xml", context)
         context["experiment"] = _run_that_succeeds(root, step)
         render("modelDescription.xml", root / "modelDescription.xml", context)
         Path(shutil.make_archive(str(path), "zip", root)).rename(path)
@@ -66,6 +57,17 @@ def write_fmu(
 def fmu_metadata(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read(METADATA_FILE))
+
+
+def _write_field(step: Step, path: Path) -> Field | None:
+    if not (field := Field.of(step)):
+        return None
+    try:
+        write_c(field, build_graph(field), path)
+    except (SympzooError, TypeError) as error:  # JAX's, for a function with no forward derivative
+        warnings.warn(f"The FMU is for co-simulation alone: {error}", stacklevel=5)
+        return None
+    return field
 
 
 def _run_that_succeeds(root: Path, step: Step) -> dict[str, float]:

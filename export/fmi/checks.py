@@ -7,7 +7,7 @@ import numpy as np
 
 from sympzoo.export.fmi.description import clock_of
 from sympzoo.export.fmi.field import Field
-from sympzoo.export.fmi.host import hosted
+from sympzoo.export.fmi.host import hosted, offers_model_exchange
 from sympzoo.export.graph import SHORT_STATE
 from sympzoo.export.interface import Arrays, Step
 from sympzoo.export.probes import MAX_GROWTH, Probes, rows
@@ -35,7 +35,7 @@ class FmuProbes(Probes):
 
 def fmu_checks(probes: Probes, path: Path, tolerance: float) -> dict[str, Check]:
     checks = {"clock": _communication(probes, path, tolerance)}
-    if field := Field.of(probes.step):
+    if (field := Field.of(probes.step)) and offers_model_exchange(path):
         checks["field"] = _field(probes, field, path, tolerance)
     return checks
 
@@ -110,7 +110,8 @@ def _field(probes: Probes, field: Field, path: Path, tolerance: float) -> Check:
     with hosted(path, probes.step, model_exchange=True) as host:
         for row, seed in enumerate(seeds):
             host.start(inputs, row)
-            found.append(host.field(seed))
-    fastest = np.nanmax(np.abs(expected) / probes.unit, axis=(0, 2), keepdims=True)
+            found.append([host.derivatives(), host.change_of_derivatives(seed)])
+    expected[~np.isfinite(expected).all(2)] = np.nan  # The FMU refuses the whole vector.
+    fastest = np.nan_to_num(np.abs(expected) / probes.unit).max((0, 2), keepdims=True)
     error = largest_error(np.array(found) - expected, expected, probes.unit * fastest + 1e-300)
     return Check(error, tolerance, f"{batch} states in Model Exchange, with derivatives")

@@ -1,10 +1,12 @@
 """What an FMU tells its host: its variables, the steps that it takes, and a default run."""
 
 import sys
-from typing import NamedTuple
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sympzoo.export.fmi.field import Field
 from sympzoo.export.interface import Step
 from sympzoo.export.probes import ranges
 from sympzoo.models.errors import SympzooError
@@ -51,7 +53,24 @@ class Clock(NamedTuple):
         return self.shortest == self.longest
 
 
-def variables_of(step: Step) -> list[Variable]:
+def describe(step: Step, field: Field | None) -> dict[str, Any]:
+    """What the templates of the description and of the source are filled with."""
+    variables = _variables(step)
+    derivatives = [f"der({name})" for name in step.card.state_names] if field else []
+    for name, count in Counter([each.name for each in variables] + derivatives).items():
+        if count > 1 or not (name and name.isprintable()):
+            raise SympzooError(f"An FMU's variables need different, printable names, not {name!r}.")
+    return {
+        "step": step,
+        "field": field,
+        "variables": variables,
+        "derivatives": derivatives,
+        "clock": clock_of(step),
+        "experiment": default_experiment(step),
+    }
+
+
+def _variables(step: Step) -> list[Variable]:
     """The states, and then the inputs. The FMU keeps the past values of inputs to itself."""
     signature, typical = step.model.signature, ranges(step)
     limits = step.card.limits or Limits()
@@ -68,12 +87,6 @@ def variables_of(step: Step) -> list[Variable]:
             start = 0.0 if causality == "input" and low <= 0 <= high else centre
             variables.append(Variable(name, causality, start, abs(centre) + reach or 1.0, interval))
     return variables
-
-
-def require_usable(names: list[str]) -> None:
-    for name in names:
-        if names.count(name) > 1 or not (name and name.isprintable()):
-            raise SympzooError(f"An FMU's variables need different, printable names, not {name!r}.")
 
 
 def clock_of(step: Step) -> Clock:

@@ -26,6 +26,7 @@ class Host:
         self._inputs = [references[name] for name in signature.recorded_inputs]
         self._derivatives = [each.variable.valueReference for each in description.derivatives]
         self._refusal = import_fmpy().fmi1.FMICallException
+        self._refused = [np.nan] * len(self._states)
 
     def start(self, inputs: Arrays, row: int) -> None:
         """Begin a run from one state of a batch."""
@@ -55,15 +56,22 @@ class Host:
             self._unit.doStep(self._time, length)
             self._time += length
             return self._unit.getReal(self._states)
-        return [np.nan] * len(self._states)
+        return self._refused
 
-    def field(self, seed: np.ndarray) -> Sequence[Sequence[float]]:
-        """The derivatives of the states, and their change along the seed."""
+    def derivatives(self) -> Sequence[float]:
+        with contextlib.suppress(self._refusal):
+            return self._unit.getReal(self._derivatives)
+        return self._refused
+
+    def change_of_derivatives(self, seed: np.ndarray) -> Sequence[float]:
         with contextlib.suppress(self._refusal):
             known = self._states + self._inputs
-            change = self._unit.getDirectionalDerivative(self._derivatives, known, seed)
-            return self._unit.getReal(self._derivatives), change
-        return [[np.nan] * len(self._states)] * 2
+            return self._unit.getDirectionalDerivative(self._derivatives, known, seed)
+        return self._refused
+
+
+def offers_model_exchange(path: Path) -> bool:
+    return import_fmpy().read_model_description(path).modelExchange is not None
 
 
 @contextlib.contextmanager

@@ -204,6 +204,17 @@ def test_directional_derivatives(model, started):
     assert_close(np.transpose(found), np.block([[np.eye(2, 3)], [by_x, by_u]]), atol=1e-13)
 
 
+def test_a_force_with_no_derivative_still_exports(tmp_path):
+    backwards_only = jax.custom_vjp(jax.numpy.tanh)
+    backwards_only.defvjp(lambda v: (jax.numpy.tanh(v), None), lambda _, g: (g,))
+    model = sz.load("forced_oscillator").with_integrator("rk4")
+    with pytest.warns(UserWarning, match="co-simulation alone"):
+        smooth = model.with_force(lambda x, t: -backwards_only(x[1]))
+        assert "field" not in sz.export.to_fmu(smooth, tmp_path / "a.fmu", dt=0.1).checks
+    contact = model.with_force(lambda x, t: -jax.numpy.sqrt(jax.numpy.maximum(x[0], 0) ** 3))
+    assert sz.export.to_fmu(contact, tmp_path / "b.fmu", dt=0.1).checks["field"].passed
+
+
 def test_a_host_can_go_back_to_a_saved_state(started):
     unit, ends = started("lagging"), []
     unit.doStep(0.0, 1 / 60)
