@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from sympzoo.export.c_writer import C_TYPES, Value, View, Writer, elements, rearranged
+from sympzoo.export.c_statements import C_TYPES
+from sympzoo.export.c_writer import Value, View, Writer, elements, rearranged
 from sympzoo.export.graph import OPSET
 from sympzoo.models.errors import SympzooError
 
@@ -26,8 +27,8 @@ _ARITHMETIC = {
     "Reciprocal": "1 / {}",
     "Sigmoid": "1 / (1 + exp@(-{}))",
     "Sign": "({0} > 0) - ({0} < 0)",
-    "Max": "{0} > {1} || {0} != {0} ? {0} : {1}",
-    "Min": "{0} < {1} || {0} != {0} ? {0} : {1}",
+    "Max": "({0} > {1}) | ({0} != {0}) ? {0} : {1}",
+    "Min": "({0} < {1}) | ({0} != {0}) ? {0} : {1}",
     "Where": "{} ? {} : {}",
 }
 _LOGIC = {
@@ -100,7 +101,7 @@ def _write_node(writer: Writer, node: onnx.NodeProto, inputs: list[Any]) -> Sequ
     if kind in _MOVES and not any(varying[1:]):
         return [rearranged(inputs[0], lambda index: _evaluate(node, index, *inputs[1:]))]
     if kind == "Gather" and inputs[1].shape == () and not options.get("axis"):
-        return [writer.copy(_row(writer.view(inputs[0]), *elements(inputs[1])))]
+        return [writer.copy(_row(writer.view(inputs[0]), inputs[1]))]
     if kind == "Concat":
         return [_concatenate(writer, inputs, options["axis"])]
     if kind in ("Gemm", "MatMul", "Einsum"):
@@ -109,6 +110,8 @@ def _write_node(writer: Writer, node: onnx.NodeProto, inputs: list[Any]) -> Sequ
         return [_reduce(writer, kind, options, *inputs)]
     if kind == "Cast":
         dtype = onnx.helper.tensor_dtype_to_np_dtype(options["to"])
+        if inputs[0].dtype == np.bool_ and dtype.kind == "i":
+            dtype = np.dtype(np.int32)  # Few processors have vectors of longer integers.
         formula = "{} != 0" if dtype == np.bool_ else f"({C_TYPES[dtype.name]}){{}}"
     elif kind in _LOGIC:
         dtype, formula = np.dtype(bool), _LOGIC[kind]
@@ -121,6 +124,8 @@ def _write_node(writer: Writer, node: onnx.NodeProto, inputs: list[Any]) -> Sequ
 
 
 def _typed(formula: str, dtype: np.dtype) -> str:
+    if dtype.kind != "f":  # It holds no NaN.
+        formula = formula.replace(" | ({0} != {0})", "")
     return formula.replace("@", "f" if dtype == np.float32 else "")
 
 
@@ -130,10 +135,11 @@ def _evaluate(node: onnx.NodeProto, *inputs: np.ndarray) -> np.ndarray:
     return np.asarray(result)
 
 
-def _row(stack: View, number: str) -> View:
-    """The row of an evenly spaced stack, whose number is known only when the code runs."""
+def _row(stack: View, counter: View) -> View:
+    """The row of an evenly spaced stack that a loop has reached."""
     stride = stack.places[-1].flat[0] - stack.places[-2].flat[0]
-    return View(f"({stack.name} + {stride} * {number})", np.asarray(stack.places[0]), stack.dtype)
+    offset = f"{stride} * {elements(counter)[0]}"
+    return stack._replace(places=np.asarray(stack.places[0]), offset=offset)
 
 
 def _concatenate(writer: Writer, parts: list[Value], axis: int) -> View:
@@ -183,14 +189,11 @@ def _reduce(writer: Writer, kind: str, options: Any, value: View, axes: Any = No
 
 
 def _loop(writer: Writer, body: onnx.GraphProto, count: np.ndarray, *start: Value) -> list[Value]:
-    state, counter = [writer.copy(each) for each in start], writer.allocate((), np.int64)
-    (go_on,), (i,) = elements(state[0]), elements(counter)
-    writer.write(f"for ({i} = 0; {i} < {count} && {go_on}; {i}++) {{")
-    outputs = write_graph(writer, body, [counter, *state])
-    stacks = []
-    for row in outputs[len(state) :]:
-        stacks.append(writer.allocate((int(count), *row.shape), row.dtype, fresh=True))
-        writer.assign(_row(stacks[-1], i), "{}", row)
-    assign_all(writer, state, outputs[: len(state)], unsafe=state)
-    writer.write("}")
+    state, stacks = [writer.copy(each) for each in start], []
+    with writer.loop(int(count), go_on=state[0]) as counter:
+        outputs = write_graph(writer, body, [counter, *state])
+        for row in outputs[len(state) :]:
+            stacks.append(writer.allocate((int(count), *row.shape), row.dtype, fresh=True))
+            writer.assign(_row(stacks[-1], counter), "{}", row)
+        assign_all(writer, state, outputs[: len(state)], unsafe=state)
     return [*state[1:], *stacks]

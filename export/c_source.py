@@ -12,21 +12,26 @@ import jinja2
 import numpy as np
 import onnx
 
+from sympzoo.export.c_blocks import SIZES, Block
+from sympzoo.export.c_functions import function_constants
 from sympzoo.export.c_operators import assign_all, write_graph
-from sympzoo.export.c_writer import C_TYPES, View, Writer
+from sympzoo.export.c_single import SingleState
+from sympzoo.export.c_statements import C_TYPES
+from sympzoo.export.c_writer import Array, View, Writer
 from sympzoo.export.compiler import compile_c
 from sympzoo.export.interface import Arrays, Engines, Step
 from sympzoo.models.card import Card
-from sympzoo.models.errors import SympzooError
 from sympzoo.models.record import Interval
 
-MAX_STACK_BYTES = 4 * 2**20
+FEWEST_FOR_BLOCKS = 8
+"""A smaller batch is advanced one state at a time."""
 
 _C_METADATA = re.compile(r"^/\* sympzoo (\w+) (.*) \*/$", re.MULTILINE)
+_WORK_BYTES = re.compile(r"^#define \w+_WORK_BYTES (\d+)$", re.MULTILINE)
 
 
-def write_c(step: Step, graph: onnx.ModelProto, path: Path) -> None:
-    """Write the source, and its header beside it."""
+def write_c(step: Step, graph: onnx.ModelProto, path: Path, *, blocks: bool = True) -> None:
+    """Write the source, and its header beside it. Without `blocks` it compiles much sooner."""
     dtype, writer = step.options.dtype, Writer(identifier(path))
     inputs = [
         View.whole("(&dt)", (), dtype) if name == "dt" else View.whole(name, (1, *shape), dtype)
@@ -34,18 +39,19 @@ def write_c(step: Step, graph: onnx.ModelProto, path: Path) -> None:
     ]
     outputs = [View.whole(name, (1, *shape), dtype) for name, shape in step.outputs.items()]
     assign_all(writer, outputs, write_graph(writer, graph.graph, inputs), unsafe=inputs)
-    if writer.stack_bytes() > MAX_STACK_BYTES:
-        raise SympzooError(
-            f"The C function would need {writer.stack_bytes() >> 20} MB of stack, and the limit is "
-            f"{MAX_STACK_BYTES >> 20} MB. Export fewer steps, a smaller grid, or ONNX."
-        )
+    writer.whole |= set(step.outputs)
+    arrays = {v.name: Array(v.dtype, v.places.size) for v in (*inputs, *outputs) if v.shape}
     context = {
         "step": step,
         "writer": writer,
-        "prefix": identifier(path),
+        "single": SingleState(writer),
+        "block": Block(writer, arrays, SIZES if blocks else ()),
+        "fewest_for_blocks": FEWEST_FOR_BLOCKS,
+        "prefix": writer.prefix,
         "variables": _variables(step.card),
         "real": C_TYPES[dtype],
-        "sizes": {view.name: view.places.size for view in (*inputs, *outputs)},
+        "arrays": arrays,
+        **function_constants(dtype),
     }
     for suffix in (".c", ".h"):
         render(f"step{suffix}", path.with_suffix(suffix), context)
@@ -64,9 +70,10 @@ def c_engines(path: Path, step: Step) -> Engines:
             np.ctypeslib.as_ctypes(each) if each.ndim == 0 else np.ascontiguousarray(each).ctypes
             for each in (*(inputs[name] for name in step.inputs), *outputs)
         ]
-        advance(ctypes.c_size_t(count), *arguments)
+        advance(ctypes.c_size_t(count), *arguments, *(each.ctypes for each in work))
         return outputs
 
+    work = [np.empty(int(size) // 8) for size in _WORK_BYTES.findall(path.read_text())]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         library = Path(scratch, "step.so")
         compile_c([path], library, "-shared", "-fPIC")

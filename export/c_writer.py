@@ -1,24 +1,38 @@
-"""Writing C statements on whole arrays: spelled out if they are short, and as loops otherwise."""
+"""Operations on whole arrays as C statements: spelled out if they are short, and else as loops."""
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-C_TYPES = {"float64": "double", "float32": "float", "int64": "long long", "int32": "int"}
-C_TYPES["bool"] = "int"
+from sympzoo.export.c_statements import (
+    C_TYPES,
+    Assignment,
+    Element,
+    Loop,
+    Operand,
+    Statement,
+    Sum,
+    literal,
+)
 
 MAX_SPELLED_OUT = 16
 MAX_SPELLED_OUT_PRODUCTS = 256
 
 
 class View(NamedTuple):
-    """Elements of a C array. Slicing or reshaping `places` does the same to the value, for free."""
+    """Elements of a C array. Slicing or reshaping `places` does the same to the value, for free.
+
+    Attributes:
+        offset: What to add to each place, as C, if that is known only when the code runs.
+    """
 
     name: str
     places: np.ndarray
     dtype: np.dtype
+    offset: str = ""
 
     @classmethod
     def whole(cls, name: str, shape: Sequence[int], dtype: Any) -> "View":
@@ -28,8 +42,24 @@ class View(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.places.shape
 
+    def at(self, index: int | str) -> Element:
+        return Element(self.name, f"{self.offset} + {index}" if self.offset else index)
+
 
 Value = View | np.ndarray
+
+
+class Array(NamedTuple):
+    dtype: np.dtype
+    size: int
+
+    @property
+    def c_type(self) -> str:
+        return C_TYPES[self.dtype.name]
+
+    @property
+    def bytes(self) -> int:
+        return max(self.dtype.itemsize, 4) * self.size
 
 
 def rearranged(value: Value, move: Callable[[np.ndarray], Any]) -> Any:
@@ -39,62 +69,60 @@ def rearranged(value: Value, move: Callable[[np.ndarray], Any]) -> Any:
     return np.asarray(move(value))
 
 
-def literal(number: Any) -> str:
-    """The number exactly, in its own type."""
-    if number.dtype.kind != "f":
-        return str(int(number))
-    if not np.isfinite(number):
-        return "NAN" if np.isnan(number) else "INFINITY" if number > 0 else "-INFINITY"
-    return repr(float(number)) + ("f" if number.dtype == np.float32 else "")
-
-
 class Writer:
     """The body of a C function.
 
     Attributes:
-        live: The values still needed. The arrays of all others are used again.
+        prefix: Starts the name of each table, so that several sources can be joined into one.
+        live: The values still needed. The long arrays of all others are used again.
+        whole: The arrays that must stay arrays. Each element of the others stands alone.
     """
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
-        self.lines: list[str] = []
-        self.depth = 1
-        self.arrays: dict[str, tuple[np.dtype, int]] = {}
+        self.statements: list[Statement] = []
+        self.arrays: dict[str, Array] = {}
         self.tables: dict[tuple[np.dtype, bytes], str] = {}
         self.live: dict[Any, Value] = {}
-
-    def write(self, line: str) -> None:
-        self.depth -= line == "}"
-        self.lines.append("    " * self.depth + line)
-        self.depth += line.endswith("{")
+        self.whole: set[str] = set()
 
     def allocate(self, shape: Sequence[int], dtype: Any, *, fresh: bool = False) -> View:
-        """An array on the stack, which is live until released. A `fresh` one was never used."""
-        kind, name = (np.dtype(dtype), math.prod(shape)), f"v{len(self.arrays)}"
-        if kind[1] > MAX_SPELLED_OUT and not fresh:  # The compiler keeps shorter ones in registers.
+        """An array, which is live until released. A `fresh` one was never used."""
+        kind, name = Array(np.dtype(dtype), math.prod(shape)), f"v{len(self.arrays)}"
+        if kind.size > MAX_SPELLED_OUT:  # The compiler keeps shorter ones in registers.
             taken = {each.name for each in self.live.values() if isinstance(each, View)}
-            name = next((n for n, k in self.arrays.items() if k == kind and n not in taken), name)
+            free = (n for n, k in self.arrays.items() if k == kind and n not in taken)
+            name = name if fresh else next(free, name)
+            self.whole.add(name)
         self.arrays[name] = kind
         view = self.live[name,] = View.whole(name, shape, dtype)
         return view
 
     def assign(self, target: View, formula: str, *operands: Value) -> View:
         """Set each element of the target. The operands broadcast, and fill the formula's braces."""
-        shape = np.broadcast_shapes(target.shape, *(each.shape for each in operands))
+        values = (target, *operands)
+        shape = np.broadcast_shapes(*(each.shape for each in values))
+        self.whole |= {each.name for each in values if isinstance(each, View) and each.offset}
         if math.prod(shape) <= MAX_SPELLED_OUT:
-            for place, *inputs in zip(
-                *(elements(v, shape) for v in (target, *operands)), strict=True
-            ):
-                self.write(f"{place} = {formula.format(*inputs)};")
-            return target
-        loops = [(f"i{axis}", n) for axis, n in enumerate(shape) if n > 1]
-        place, *inputs = (self._in_loops(each, shape) for each in (target, *operands))
-        heads = "".join(f"for (int {i} = 0; {i} < {n}; {i}++) " for i, n in loops)
-        self.write(f"{heads}{place} = {formula.format(*inputs)};")
+            rows, heads = list(zip(*(elements(each, shape) for each in values), strict=True)), ""
+        else:
+            rows = [tuple(self._in_loops(each, shape) for each in values)]
+            counts = ((f"i{axis}", n) for axis, n in enumerate(shape) if n > 1)
+            heads = "".join(f"for (int {i} = 0; {i} < {n}; {i}++) " for i, n in counts)
+        self.statements += [Assignment(row[0], formula, row[1:], heads) for row in rows]
         return target
 
+    @contextlib.contextmanager
+    def loop(self, count: int, go_on: View) -> Iterator[View]:
+        """Put what is written meanwhile into a loop, and yield its counter."""
+        counter, outer, self.statements = self.allocate((), np.int32), self.statements, []
+        yield counter
+        count = min(count, np.iinfo(np.int32).max)
+        loop = Loop(counter.at(0), count, elements(go_on)[0], self.statements)
+        self.statements = [*outer, loop]
+
     def view(self, value: Value) -> View:
-        """The value as an array, which for a constant is a static table."""
+        """The value as an array, which for a constant is a table."""
         if isinstance(value, View):
             return value
         unused = f"{self.prefix}_c{len(self.tables)}"
@@ -108,64 +136,63 @@ class Writer:
         """start + Σ a · b, summed over the first axis. Short sums leave out constant zeros."""
         shape = np.broadcast_shapes(a.shape, b.shape)
         total = self.allocate(shape[1:], a.dtype)
-        needed = np.broadcast_to(_nonzero(a) & _nonzero(b), shape).reshape(shape[0], -1)
+        needed = np.broadcast_to(_nonzero(a) & _nonzero(b), shape)
         if needed.sum() > MAX_SPELLED_OUT_PRODUCTS:
             self.assign(total, "{}", start)
             return self.assign(total, "{} + {} * {}", total, a, b)
-        left, right = (np.reshape(elements(each, shape), needed.shape) for each in (a, b))
-        first = elements(start, total.shape)
-        for i, place in enumerate(elements(total, total.shape)):
-            terms = [f"{left[k, i]} * {right[k, i]}" for k in np.flatnonzero(needed[:, i])]
-            if np.broadcast_to(_nonzero(start), total.shape).flat[i] or not terms:
-                terms.insert(0, first[i])
-            self.write(f"{place} = {_pairwise(terms)};")
+        sums = [Sum(target, {}) for target in elements(total)]
+        for row, first in zip(sums, elements(start, total.shape), strict=True):
+            _add_term(row, first)
+        chosen = np.nonzero(needed)
+        left, right = (rearranged(v, lambda x: np.broadcast_to(x, shape)[chosen]) for v in (a, b))
+        places = np.broadcast_to(total.places, shape)[chosen]
+        for place, *factors in zip(places, elements(left), elements(right), strict=True):
+            _add_term(sums[place], *factors)
+        zero = (total.dtype.type(0),)
+        self.statements += [
+            row if row.terms else Assignment(row.target, "{}", zero) for row in sums
+        ]
         return total
 
-    def declarations(self) -> list[str]:
+    def constants(self, *, finite: bool) -> list[tuple[str, list[str]]]:
+        """The declaration and the numbers of each table that is wholly finite, or that is not."""
+        tables = {name: np.frombuffer(data, dtype) for (dtype, data), name in self.tables.items()}
         return [
-            f"{C_TYPES[dtype.name]} {name}[{max(n, 1)}];"
-            for name, (dtype, n) in self.arrays.items()
+            (f"{C_TYPES[table.dtype.name]} {name}[]", list(map(literal, table)))
+            for name, table in tables.items()
+            if np.isfinite(table).all() == finite
         ]
 
-    def constants(self) -> list[tuple[str, list[str]]]:
-        """The declaration and the numbers of each table."""
-        return [
-            (f"{C_TYPES[dtype.name]} {name}[]", list(map(literal, np.frombuffer(data, dtype))))
-            for (dtype, data), name in self.tables.items()
-        ]
-
-    def stack_bytes(self) -> int:
-        return sum(max(dtype.itemsize, 4) * size for dtype, size in self.arrays.values())
-
-    def _in_loops(self, value: Value, shape: tuple[int, ...]) -> str:
+    def _in_loops(self, value: Value, shape: tuple[int, ...]) -> Operand:
         """The element at the loop counters i0, i1, …"""
-        if not isinstance(value, View) and value.size == 1:
-            return f"({literal(value.flat[0])})"
+        if not isinstance(value, View) and len(np.unique(value)) == 1:
+            return value.flat[0]
         value = self.view(value)
+        self.whole.add(value.name)
         index = np.broadcast_to(value.places, shape)
         steps = {axis: np.diff(index, axis=axis) for axis, n in enumerate(shape) if n > 1}
         if any(np.ptp(each) for each in steps.values()):
-            return f"{value.name}[{self._in_loops(value.places.astype(np.int32), shape)}]"
+            return value.at(str(self._in_loops(value.places.astype(np.int32), shape)))
         terms = [f"{each.flat[0]} * i{axis}" for axis, each in steps.items() if each.flat[0]]
-        return f"{value.name}[{' + '.join([str(index.flat[0]), *terms]).removeprefix('0 + ')}]"
+        return value.at(" + ".join([str(index.flat[0]), *terms]).removeprefix("0 + "))
 
 
-def elements(value: Value, shape: tuple[int, ...] = ()) -> list[str]:
-    """The C expression of each element, after broadcasting."""
+def elements(value: Value, shape: tuple[int, ...] = ()) -> list[Any]:
+    """Each element or number, after broadcasting."""
     shape = np.broadcast_shapes(value.shape, shape)
     if isinstance(value, View):
-        return [f"{value.name}[{i}]" for i in np.broadcast_to(value.places, shape).flat]
-    numbers = map(literal, np.broadcast_to(value, shape).flat)
-    return [f"({number})" if number.startswith("-") else number for number in numbers]
+        return [value.at(int(i)) for i in np.broadcast_to(value.places, shape).flat]
+    return list(np.broadcast_to(value, shape).flat)
 
 
 def _nonzero(value: Value) -> np.ndarray:
     return np.ones(value.shape, bool) if isinstance(value, View) else value != 0
 
 
-def _pairwise(terms: list[str]) -> str:
-    """A sum as a balanced tree, whose additions need not wait for one another."""
-    if len(terms) <= 2:
-        return " + ".join(terms)
-    half = len(terms) // 2
-    return f"({_pairwise(terms[:half])}) + ({_pairwise(terms[half:])})"
+def _add_term(total: Sum, *operands: Operand) -> None:
+    factors = tuple(each for each in operands if isinstance(each, Element))
+    weights = [each for each in operands if not isinstance(each, Element)]
+    if all(weights):
+        # Weights of one are not written, so their type matters only once a term repeats.
+        weight = np.prod(weights) if weights else np.int8(1)
+        total.terms[factors] = total.terms[factors] + weight if factors in total.terms else weight

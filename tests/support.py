@@ -7,7 +7,8 @@ import pytest
 from flax import nnx
 
 import sympzoo as sz
-from sympzoo.models.weights import assign, named_variables
+from sympzoo.models.config import Config
+from sympzoo.models.weights import Draw, assign, named_variables
 
 ROOT = Path(__file__).parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
@@ -37,3 +38,14 @@ def random_model(architecture, dim=4, seed=0, **options):
 
 def random_states(*shape, seed=0):
     return np.random.default_rng(seed).uniform(-0.5, 0.5, shape)
+
+
+class Function(sz.Model):
+    """The step z + h · function(z), to try any function in an export."""
+
+    def __init__(self, function, dim):
+        super().__init__(Config(dim=dim), draw=Draw())
+        self.function = function
+
+    def step(self, z, h, drive):
+        return z + h * self.function(z)

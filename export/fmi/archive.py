@@ -40,7 +40,7 @@ def write_fmu(
         for folder in (sources, (root / METADATA_FILE).parent):
             folder.mkdir()
         (root / METADATA_FILE).write_text(metadata)
-        write_c(step, graph, sources / f"{prefix}_model.c")
+        write_c(step, graph, sources / f"{prefix}_model.c", blocks=False)
         field = _write_field(step, sources / f"{prefix}_field.c")
         context = description.describe(step, field) | {
             "prefix": prefix,

@@ -49,7 +49,7 @@ def test_one_wrong_weight_fails_the_check(model, tmp_path, suffix):
 def test_the_file_itself_is_checked_for_symplecticity(model, tmp_path):
     path = tmp_path / "step.c"
     sz.export.to_c(model, path, dt=0.1)
-    path.write_text(path.read_text().replace("x_next[0] = ", "x_next[0] = 1.000001 * "))
+    path.write_text(re.sub(r"x_next\S*\[0]\S* = ", r"\g<0>1.000001 * ", path.read_text()))
     assert "symplectic" in failed(sz.export.check_parity(model, path))
 
 

@@ -11,23 +11,13 @@ import numpy as np
 import onnxruntime
 import pytest
 from jax import lax
-from support import assert_close, random_model, random_states
+from support import Function, assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.export import columns
 from sympzoo.export.graph import build_graph, count_nodes
 from sympzoo.export.interface import Options, Step
-from sympzoo.models.config import Config
-from sympzoo.models.weights import Draw, assign
-
-
-class Function(sz.Model):
-    def __init__(self, function, dim):
-        super().__init__(Config(dim=dim), draw=Draw())
-        self.function = function
-
-    def step(self, z, h, drive):
-        return z + h * self.function(z)
+from sympzoo.models.weights import assign
 
 
 def newton_roots(z):

@@ -185,7 +185,6 @@ def test_reference_values_are_the_models(model, tmp_path):
         ("a.pt", {}, "must end in one of"),
         ("missing/a.onnx", {}, "no folder"),
         ("a.fmu", {"steps": 2}, "single forward steps"),
-        ("a.c", {"steps": 10**6, "whole_path": True}, "MB of stack"),
     ],
 )
 def test_bad_options_are_refused(model, tmp_path, name, options, message):
