@@ -13,7 +13,8 @@ import pandas as pd
 
 import sympzoo as sz
 
-ROWS, REPEATS = 1_000_000, 7
+INSERTED = {"a comment": "\n# bumped the table", "a repeated header": "t,q,p"}
+ROWS, REPEATS = 1_000_000, 5
 
 
 def cases():
@@ -29,6 +30,9 @@ def cases():
     yield "60 Hz, rounded", plain.assign(t=(t / 0.06).round(3)), six, {}, {}
     yield "1,000 runs", runs, six, {"trajectory": "run"}, {}
     yield "timestamps", plain.assign(t=dates), six, {}, {"parse_dates": ["t"]}
+    yield "counts, tabs", (1000 * plain).round().astype(int), {"sep": "\t"}, {}, {"sep": "\t"}
+    yield "a comment", plain, six, {}, {"comment": "#"}
+    yield "a repeated header", plain, six, {}, {"low_memory": False}
     yield "empty cells", plain.assign(q=plain.q.mask(plain.index % 1000 == 500)), six, {}, {}
 
 
@@ -53,4 +57,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for name, table, writing, ours, theirs in cases():
             table.to_csv(path := Path(folder) / "run.csv", index=False, **writing)
+            if name in INSERTED:
+                path.write_text(
+                    path.read_text().replace("\n500.0", f"\n{INSERTED[name]}\n500.0", 1)
+                )
             compare(name, path, ours, theirs)

@@ -138,3 +138,17 @@ def test_a_bare_table_is_read_by_its_options_and_its_loss_is_reported(tmp_path):
     result = run("forecast", NAME, tmp_path / "bare.txt", *options)
     assert json.loads(result.stdout)["forecast_rmse"]["q"] < 1e-4
     assert "bare.txt: the last line, '1', is cut short" in result.stderr
+
+
+def test_a_column_of_a_parameter_and_an_angle_by_number_reach_a_new_model(tmp_path, monkeypatch):
+    def stop(model, data, **options):
+        raise sz.SympzooError(
+            model.parameters, model.angles, data.parameters["k"][[0, -1]].tolist()
+        )
+
+    monkeypatch.setattr(sz, "fit", stop)
+    np.savetxt(tmp_path / "bare.txt", np.column_stack([T, X, 2 + (T > 3)]))
+    options = "--columns", "t=1,k=4", "--state", "2,3", "--angles", 2, "--parameters", "k"
+    with pytest.raises(sz.SympzooError) as stopped:
+        run("fit", "phnn", tmp_path / "bare.txt", *options, "-o", tmp_path / "new")
+    assert stopped.value.args == ({"k": 3.0}, (0,), [2, 3])

@@ -37,9 +37,8 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to recordings, save it, and report how well it forecasts."""
-
     saved = _saved_model(name, settings)
-    data = reading.read(files, inputs=saved.signature.recorded_inputs if saved else ())
+    data = reading.read_for(saved, files, any_names=True) if saved else reading.read(files)
     if past_inputs:
         data = data.with_past_inputs(past_inputs)
 
@@ -52,8 +51,7 @@ def fit(
     require_outputs(output, plot, reads=files, overwrite=overwrite)
     require_apart(output, plot, snapshots)
     result = sz.fit(
-        saved
-        or _new_model(name, data, reading.angle_indices(data), parse_settings(settings), seed),
+        saved or _new_model(name, data, reading.angle_indices(data), settings, seed),
         data,
         validation=validation,
         window=window,
@@ -92,12 +90,17 @@ def _saved_model(name: str, settings: list[str] | None) -> "sz.Model | None":
 
 
 def _new_model(
-    name: str, data: "sz.Dataset", angles: list[int], options: dict[str, Any], seed: int
+    name: str, data: "sz.Dataset", angles: list[int], settings: list[str] | None, seed: int
 ) -> "sz.Model":
-    """With the data's inputs and angles, where it can take them."""
+    """With the data's parameters, and its inputs and angles where it can take them."""
+    import numpy as np
+
     takes = ARCHITECTURES.resolve(name).Options.__struct_fields__
     implied = {"inputs": len(data.input_names or ()), "angles": angles}
-    options = {key: value for key, value in implied.items() if value and key in takes} | options
+    options: dict[str, Any] = {k: value for k, value in implied.items() if value and k in takes}
+    if data.parameters:
+        options["parameters"] = {k: float(np.median(a)) for k, a in data.parameters.items()}
+    options |= parse_settings(settings)
     if clash := options.keys() & {"dim", "seed"}:
         raise SympzooError(f"--set cannot change {clash.pop()}: use --state or --seed.")
     return sz.create(name, data.dim, seed=seed, **options)

@@ -30,10 +30,7 @@ def forecast(
     require_outputs(output, plot, reads=[*files, *files_of_model(name)], overwrite=overwrite)
     model = sz.load(name)
     names = model.card.state_names
-    observed = None if reading.state else model.signature.measured
-    data = reading.read(
-        files, state=names, inputs=model.signature.recorded_inputs, observed=observed
-    )
+    data = reading.read_for(model, files)
     ahead = sz.forecast(model, data, steps=steps, warmup=warmup)
     if output:
         runs = data.run_numbers if len(data.runs()) > 1 else None

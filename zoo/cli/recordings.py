@@ -65,6 +65,19 @@ class RecordingOptions(TableOptions):
         _print_notes(data.notes)
         return data
 
+    def read_for(
+        self, model: "sz.Model", files: list[Path], *, any_names: bool = False
+    ) -> "sz.Dataset":
+        """The recordings, whose columns default to those that the model was trained on.
+
+        With `any_names`, the states of a model that has no hidden ones are the file's own.
+        """
+        signature = model.signature
+        if self.state or (any_names and signature.measured == signature.states):
+            return self.read(files, inputs=signature.recorded_inputs)
+        names = {"state": signature.states, "observed": signature.measured}
+        return self.read(files, inputs=signature.recorded_inputs, **names)
+
     def angle_indices(self, data: "sz.Dataset") -> list[int]:
         """Which of the states that were read are angles."""
         from sympzoo.data.header import Header

@@ -7,7 +7,7 @@ import numpy as np
 
 from sympzoo.data.table import Table
 
-CLOCK = re.compile(r"\d+(:\d\d){1,2}([.,]\d+)?")
+CLOCK = re.compile(r"\d{1,9}(:\d\d){1,2}([.,]\d+)?")
 _STAMP = re.compile(
     r"(\d+(?P<sign>[-/.])\w+(?P=sign)\d+([ T]+|$))?"
     rf"({CLOCK.pattern} ?([A-Za-z]{{1,4}}|[-+][\d:]+)?)?"
@@ -50,6 +50,12 @@ def is_word(cell: str) -> bool:
     return not stands_in and not is_value(cell)
 
 
+def are_remarks(cells: Iterable[str]) -> bool:
+    """Whether these cells hold words, and nothing that could be a measurement."""
+    filled = [cell for cell in cells if cell]
+    return bool(filled) and all(is_word(cell) and cell[0].isalpha() for cell in filled)
+
+
 def decimal_marks(cells: Iterable[str]) -> list[str]:
     """The mark of the first cell to leave no doubt, as "0,5" does and "1,250" does not; or both."""
     for cell in cells:
@@ -83,7 +89,7 @@ def numbers(table: Table, name: str, *, missing: bool) -> np.ndarray:
     values = _parsed(table, name, missing) if cells.dtype == object else np.asarray(cells, float)
     if values.min() > -1e37 and values.max() < 1e37:  # As nearly always. A NaN fails this too.
         return values
-    if not missing and not table.nan_is_empty and cells.dtype != object:
+    if not missing and not table.from_text and cells.dtype != object:
         for row in np.flatnonzero(np.isnan(values))[:1]:
             raise table.error(row, f"{name} is NaN. {_TAKE_AS_MISSING}")
     large = np.flatnonzero(np.abs(values) >= 1e37)
@@ -116,7 +122,8 @@ def _parsed(table: Table, name: str, missing: bool) -> np.ndarray:
         row = cells.index(match[0])
         if cell.casefold() in NOT_AVAILABLE:
             raise table.error(row, f"{name} is {cell!r}. {_TAKE_AS_MISSING}")
-        hint = "" if row else " If the column is no state, name those that are with `state=`."
+        is_text = not any(map(is_value, cells[:20]))
+        hint = " If the column is no state, name those that are with `state=`." * is_text
         raise table.error(row, f"{name} is {cell[:40]!r}, not a number such as 1{mark}5.{hint}")
 
     # A whole column at once is several times faster than cell by cell.

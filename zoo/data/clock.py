@@ -74,7 +74,7 @@ def long_gaps(steps: np.ndarray) -> np.ndarray:
 def regular_grid(series: Series) -> Grid | None:
     """The clock that gave these times, if there is one and few of its ticks are absent."""
     steps = series.within(np.diff(series.t))
-    if step := _one_step(steps, series.t):
+    if step := one_step(steps, series.t):
         return Grid(step, 0.0, _rows_from_start(series))
     if steps.min() == 0:
         return row_by_row(series)
@@ -88,7 +88,7 @@ def regular_grid(series: Series) -> Grid | None:
     for reach in (typical / 2, 1.01 * rounding):
         usual = steps[np.abs(steps - typical) < reach].mean()
         counts = np.round(steps / usual)
-        skips = counts.min() == 1 and 0.5 <= np.mean(counts == 1) < 1
+        skips = counts.min() == 1 < counts.max() <= LONGEST_GAP and np.mean(counts == 1) >= 0.5
         if skips and (grid := _fitted(series, _counted(series, usual))):
             return grid
     return row_by_row(series)
@@ -217,12 +217,13 @@ def _last_digit(t: np.ndarray) -> float:
 
 
 def evened(dt: np.ndarray, t: np.ndarray) -> np.ndarray:
-    """The steps as one value, if they differ by no more than the arithmetic of these times."""
-    step = _one_step(dt[dt > 0], t)
+    """The steps of a dataset, as one value if they have `one_step`."""
+    step = one_step(dt[dt > 0], t)
     return step * (dt > 0) if step else dt
 
 
-def _one_step(steps: np.ndarray, t: np.ndarray) -> float | None:
+def one_step(steps: np.ndarray, t: np.ndarray) -> float | None:
+    """The step, if these differ by no more than the arithmetic of the times."""
     if not len(steps):
         return None
     noise, spread = 2 * float(np.spacing(max(t.max(), -t.min()))), float(np.ptp(steps))

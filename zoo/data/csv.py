@@ -127,8 +127,8 @@ def _times(
     if name is None or is_empty(table.columns[name]).all():
         if dt is None:
             raise table.error(0, f"{name} is empty throughout. Give the step with `dt=`.")
-        if isinstance(table.lines, list) and len(skips := np.flatnonzero(np.diff(table.lines) > 1)):
-            table.note(skips[0], "lines with no data follow, and are taken to stand for no time.")
+        if table.has_skipped_lines:
+            table.note(0, "some later lines hold no data, and are taken to stand for no time.")
         return dt * np.arange(len(table.lines)), None
     t, origin = stamps.times(table, name)
     steps = np.diff(t[:1000])
@@ -138,7 +138,7 @@ def _times(
             raise table.error(0, f"{name} has times, and is no count of samples. Leave `dt=` out.")
         return dt * t, None
     named_as_time = plain(header.label(name)) in ("t", "time")
-    if counts_samples and not named_as_time and (stated := _STATED_STEP.search(header.remarks)):
+    if counts_samples and not named_as_time and (stated := _STATED_STEP.search(header.preamble)):
         raise table.error(
             0,
             f"{name} counts samples, and the text above it speaks of {stated[0]!r}. Give the step "

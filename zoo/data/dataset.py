@@ -173,17 +173,18 @@ class Dataset:
 
     def followed_by(self, *others: "Dataset") -> Self:
         """The runs of all, which have the same states, inputs and parameters."""
-        parts = [self, *others]
+        parts: list[Dataset] = [self, *others]
         for other in others:
             if self.parameters.keys() != other.parameters.keys():
                 raise SympzooError(
                     f"One dataset has the parameters {list(self.parameters)}, and the other has "
                     f"{list(other.parameters)}."
                 )
-        columns = _stacked([part._columns() for part in parts])
+        columns: dict[str, Any] = {"dxdt": None}  # Unless all have it.
+        columns |= _stacked([part._columns() for part in parts])
         return dataclasses.replace(
             self,
-            **{"dxdt": None} | columns,  # Unless all have it.
+            **columns,
             parameters=_stacked([part.parameters for part in parts]),
             dt_tolerance=max(part.dt_tolerance for part in parts),
             notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
@@ -256,8 +257,8 @@ def _stacked(parts: Sequence[Mapping[str, np.ndarray]]) -> dict[str, Any]:
 
 def _as_columns(u: Any) -> Any:
     """Inputs as (rows, inputs), where a single one may have come as a 1-D array."""
-    is_flat = isinstance(u, Sized) and len(u) and np.ndim(next(iter(u))) == 0
-    return np.reshape(np.asarray(u), (-1, 1)) if is_flat and not hasattr(u, "columns") else u
+    is_flat = all(map(np.isscalar, u)) if isinstance(u, list | tuple) else np.ndim(u) == 1
+    return np.asarray(u)[:, None] if is_flat else u
 
 
 def _one_for_each(name: str, value: Any, count: int) -> np.ndarray:

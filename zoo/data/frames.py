@@ -11,6 +11,8 @@ from sympzoo.data.header import Header
 from sympzoo.data.table import Table, as_text
 from sympzoo.models.errors import SympzooError
 
+_SAMPLE_ROWS = 200
+
 
 class Frame:
     """A DataFrame as a source. An index that has a name, or holds times, is a column too."""
@@ -28,11 +30,18 @@ class Frame:
         if frame.index.name is not None and frame.index.name not in frame.columns:
             frame = frame.reset_index()
         self.frame = frame
-        self.header = Header(list(map(str, frame.columns)), name, range(frame.shape[1]), named)
+        top = frame.iloc[:_SAMPLE_ROWS]
+        worded = [
+            i
+            for i, dtype in enumerate(top.dtypes)
+            if dtype.kind == "O" and cells.are_remarks(as_array(top.iloc[:, i].dropna()))
+        ]
+        names = list(map(str, frame.columns))
+        self.header = Header(names, name, range(len(names)), named, worded=worded)
 
     def read(self, positions: Mapping[str, int], labels: Collection[str], missing: bool) -> Table:
         columns = {name: as_array(self.frame.iloc[:, i]) for name, i in positions.items()}
-        found = Table(columns, self.lines, f"{self.name}, row", ".", [], nan_is_empty=False)
+        found = Table(columns, self.lines, f"{self.name}, row", ".", [], from_text=False)
         return found._replace(decimal=self.decimal or cells.decimal_mark(found, labels))
 
 

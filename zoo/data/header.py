@@ -21,18 +21,18 @@ class Header:
         where: Words that point the user to the header.
         offered: The columns that are states unless they have another role.
         named: Whether the names are the source's or the user's, and not made up.
-        remarks: The other text above the data.
+        preamble: The text above the data.
+        worded: The columns that hold words.
+        hint: A sentence to end every refusal.
     """
 
     cells: Sequence[str]
     where: str
     offered: Sequence[int]
     named: bool = True
-    remarks: str = ""
-
-    @classmethod
-    def absent(cls, width: int, where: str, remarks: str = "") -> Self:
-        return cls([f"column_{i + 1}" for i in range(width)], where, range(width), False, remarks)
+    preamble: str = ""
+    worded: Sequence[int] = ()
+    hint: str = ""
 
     def matches(self, name: str) -> list[int]:
         """An exact match beats one that differs in case or by a unit, and then by a prefix."""
@@ -65,10 +65,11 @@ class Header:
                 f"{self.where}: {cause} There are {len(self.cells)} columns and no header. Add a "
                 "line of names, name the columns in order with `columns=`, or pick each by its "
                 "number, from 1. If there is no column of times, give the step with `dt=`."
+                + self.hint
             )
         names = [repr(cell[:60]) for cell in self.cells if cell]
         listed = ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
-        return SympzooError(f"{self.where}: {cause} The columns are {listed}. {remedy}")
+        return SympzooError(f"{self.where}: {cause} The columns are {listed}. {remedy}{self.hint}")
 
     def listed(self, value: Any) -> list[str]:
         """Different names, as a list or between commas. A column's own comma does not part it."""

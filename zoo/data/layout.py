@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sympzoo.data.cells import is_value, is_word
+from sympzoo.data.cells import are_remarks, is_value, is_word
 from sympzoo.data.header import UNIT, Header, plain, spellings, unprefixed
 from sympzoo.models.errors import SympzooError
 
@@ -64,6 +64,12 @@ class Shape(NamedTuple):
     def is_data(self, cells: Sequence[str]) -> bool:
         return self.has_value(cells) and not is_word(cells[self.leading])
 
+    def could_start(self, cells: Sequence[str]) -> bool:
+        """Whether this is a whole row, if perhaps a damaged one, and no line of a title."""
+        if not self.has_value(cells) or len(cells) <= self.numeric[-1]:
+            return False
+        return self.is_data(cells) or not any(map(str.isalpha, cells[self.leading]))
+
     def could_name(self, cells: Sequence[str]) -> bool:
         """Whether these cells are enough for a header. Any sentence has as many words."""
         if self.delimiter == " ":
@@ -98,17 +104,23 @@ def find_layout(lines: Sequence[str], names: Sequence[str], place: str) -> Layou
         # A title may well mention one name, such as the time of day.
         shape = _likeliest_shape(lines)
         rows = [row_of(line, shape.delimiter) for line in lines]
-        whole = (i for i, row in enumerate(rows) if shape.is_data(row))
-        start = next((i for i in whole if len(rows[i]) > shape.numeric[-1]), None)
+        start = next((i for i, row in enumerate(rows) if shape.could_start(row)), None)
         heading = {} if start is None else _heading(lines[:start], shape)
         if heading and (naming is None or naming.top < min(heading)):
             top = _line_of_names(heading)
             naming = _Naming(0, top, shape.delimiter, heading[top])
         if naming is None:
             if start is None:
-                raise SympzooError(f"{place} 1: no rows of numbers follow {lines[0][:80]!r}.")
-            header = Header.absent(shape.width, f"{place} {start + 1}", "\n".join(lines[:start]))
-            return Layout(header, shape, start)
+                raise SympzooError(
+                    f"{place} 1: there are no rows of numbers in the first {MAX_TITLE_LINES} "
+                    f"lines. This one is {lines[0][:80]!r}."
+                )
+            # A delimiter at the end of every line makes no column.
+            width = max(
+                i + 1 for row in rows[start:] for i, c in enumerate(row[: shape.width]) if c
+            )
+            made_up = [f"column_{i + 1}" for i in range(width)]
+            return _layout(lines, made_up, shape, start, f"{place} {start + 1}", named=False)
     return _below(naming, lines, place)
 
 
@@ -120,10 +132,19 @@ def _below(naming: _Naming, lines: Sequence[str], place: str) -> Layout:
         shape = _likeliest_shape(lines[top + 1 :])
     for start in range(top + 1, len(lines)):
         if shape.has_value(row_of(lines[start], shape.delimiter)):
-            offered = [i for i, cell in enumerate(cells[: shape.width]) if cell]
-            header = Header(cells, f"{place} {top + 1}", offered, True, "\n".join(lines[:start]))
-            return Layout(header, shape, start)
+            return _layout(lines, cells, shape, start, f"{place} {top + 1}", named=True)
     raise SympzooError(f"{place} {top + 1}: no rows of numbers follow the header.")
+
+
+def _layout(
+    lines: Sequence[str], names: list[str], shape: Shape, start: int, where: str, *, named: bool
+) -> Layout:
+    offered = [i for i, name in enumerate(names[: shape.width]) if name]
+    rows = (row_of(line, shape.delimiter) for line in lines[start : start + SAMPLE_ROWS])
+    columns = itertools.zip_longest(*filter(shape.is_data, rows), fillvalue="")
+    worded = [i for i, cells in enumerate(columns) if are_remarks(cells)]
+    header = Header(names, where, offered, named, "\n".join(lines[:start]), worded)
+    return Layout(header, shape, start)
 
 
 def _names_in(line: str, delimiter: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Text in which every line is an ordinary row, which pandas parses many times faster than we do."""
 
 import io
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from sympzoo.data import cells, table
 from sympzoo.data.frames import as_array
 from sympzoo.data.stamps import ISO_DATE
 
+_COMMENT = re.compile(rb"\n[#%] [^\r\n]*\r?")
 _USUAL_NA = ["nan", "NaN", "NA", "N/A", "#N/A", "null"]
 _NUMBER, _WHOLE, _DATE, _TEXT, _UNREAD = "f8", "i8", "date", "O", "S1"
 
@@ -40,7 +42,7 @@ class Body(NamedTuple):
         kinds = dict.fromkeys(range(width), _UNREAD) | dict.fromkeys(surplus, _NUMBER)
         kinds |= {i: _kind(sample[0][i], name in labels) for name, i in positions.items()}
         # A comment stops pandas only where it expects a number.
-        if any(map(self._holds, [b"\0"] if kinds[0] == _NUMBER else [b"\0", b"#", b"%", b"//"])):
+        if any(map(self.holds, [b"\0"] if kinds[0] == _NUMBER else [b"\0", b"#", b"%", b"//"])):
             return None
         frame = self._parsed(kinds, mark, missing)
         if frame is None or any(frame[i].notna().any() for i in surplus):
@@ -53,7 +55,13 @@ class Body(NamedTuple):
         }
         return columns if self._has_each_line_whole(list(columns.values()), width) else None
 
-    def _holds(self, sign: bytes) -> bool:
+    def without_comments(self) -> "Body":
+        """Less the lines that start with "# " or "% ". Rarer comments are left to stop pandas."""
+        if not (self.holds(b"#") or self.holds(b"%")):
+            return self
+        return self._replace(data=_COMMENT.sub(b"", memoryview(self.data)[self.offset :]), offset=0)
+
+    def holds(self, sign: bytes) -> bool:
         first = self.data.find(sign[:1], self.offset)  # One byte is found far faster than two.
         return first >= 0 and self.data.find(sign, first) >= 0
 
@@ -75,7 +83,6 @@ class Body(NamedTuple):
                 date_format="ISO8601",
                 na_values={i: empty for i, kind in kinds.items() if kind == _NUMBER},
                 keep_default_na=False,
-                skip_blank_lines=False,
                 skipinitialspace=True,
                 nrows=table.MAX_ROWS + 1,
             )[list(kinds)]
@@ -83,9 +90,9 @@ class Body(NamedTuple):
             return None
 
     def _has_each_line_whole(self, columns: Sequence[np.ndarray], width: int) -> bool:
-        """Whether pandas neither joined lines between quotes, nor filled a short or empty one."""
+        """Whether pandas neither joined lines between quotes, nor filled up a short one."""
         data, rows = self.data, len(columns[0])
-        if self._holds(b'"') and data.count(b"\n", self.offset, len(data) - 1) + 1 != rows:
+        if self.holds(b'"') and data.count(b"\n", self.offset, len(data) - 1) + 1 != rows:
             return False
         empty = list(map(table.is_empty, columns))
         if not any(each.any() for each in empty):

@@ -81,7 +81,10 @@ class Request:
         header, notes = header.for_names(list(roles.options), more=self.state is None)
         if self.state is None:
             taken = header.positions(roles._replace(measured=[]).options).values()
-            state = [header.cells[i] for i in header.offered if i not in taken]
+            free = [i for i in header.offered if i not in taken]
+            state = [header.cells[i] for i in free if i not in header.worded]
+            if words := [header.cells[i] for i in free if i in header.worded]:
+                notes.append(f"{header.where}: {', '.join(words)} holds words, and is left out.")
             roles = roles._replace(state=state, measured=measured or state)
         for names, known in ((measured + angles, state), (degrees, state + inputs + parameters)):
             for stranger in (name for name in names if name not in known):

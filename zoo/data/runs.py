@@ -77,13 +77,21 @@ def require_increasing(
 
 def mended(runs: Runs, table: Table, states: int, inputs: int) -> Runs:
     """The runs on their regular clock, if any, and cut where time or an input is missing."""
-    steps, inside = np.diff(runs.t), ~runs.first[1:]
-    require_increasing(table, runs.t, (steps < 0) & inside, runs.origins, _SEVERAL_RUNS)
     runs = _without_lone_rows(runs, table)
     runs = _with_parameters_held(runs, table, states + inputs)
+    if step := clock.one_step(runs.series(0).within(np.diff(runs.t)), runs.t):
+        runs = dataclasses.replace(runs, step=step)
+    else:
+        runs = _with_sound_clock(runs, table, states, inputs)
+    return _cut_at_unknowns(runs, table, states, inputs)
+
+
+def _with_sound_clock(runs: Runs, table: Table, states: int, inputs: int) -> Runs:
+    falls = (np.diff(runs.t) < 0) & ~runs.first[1:]
+    require_increasing(table, runs.t, falls, runs.origins, _SEVERAL_RUNS)
     if found := clock.on_change(runs.series(states + inputs), MAX_ROWS):
         table.note(0, "rows were written only on a change, so each is held until the next.")
-        return _cut_at_unknowns(_on_grid(runs, *found, states + inputs), table, states, inputs)
+        return _on_grid(runs, *found, states + inputs)
     runs, grid = _timed(runs, table, states)
     if grid and grid.departure:
         table.note(
@@ -91,9 +99,7 @@ def mended(runs: Runs, table: Table, states: int, inputs: int) -> Runs:
             f"the times are rounded or jitter, by up to {grid.departure:.2g}. They were replaced "
             f"by a regular clock with a step of {grid.step:.6g}.",
         )
-    if grid:
-        runs = _on_grid(runs, grid, np.zeros(len(runs.t), bool), states + inputs)
-    return _cut_at_unknowns(runs, table, states, inputs)
+    return _on_grid(runs, grid, np.zeros(len(runs.t), bool), states + inputs) if grid else runs
 
 
 def _timed(runs: Runs, table: Table, states: int) -> tuple[Runs, clock.Grid | None]:

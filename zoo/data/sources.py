@@ -1,6 +1,7 @@
 """Opening what a recording comes as: text, a workbook, a MAT-file or a DataFrame."""
 
 import csv
+import dataclasses
 import datetime
 import io
 import itertools
@@ -95,11 +96,13 @@ def _worksheet(
     # A row ends at its last filled cell, and text needs them all of one length.
     padded = zip(*itertools.zip_longest(*rows, fillvalue=""), strict=True)
     csv.writer(text, delimiter="\t").writerows(padded)
-    place = f"{path} [{title}], row"
+    place, hint = f"{path} [{title}], row", f" The choices for `sheet=` are {', '.join(sheets)}."
     try:
-        return TextFile(text.getvalue().encode(), names, place, decimal, has_points=True)
+        opened = TextFile(text.getvalue().encode(), names, place, decimal, has_points=True)
     except SympzooError as error:
-        raise SympzooError(f"{error} The choices for `sheet=` are {', '.join(sheets)}.") from None
+        raise SympzooError(f"{error}{hint}") from None
+    opened.header = dataclasses.replace(opened.header, hint=hint * (len(sheets) > 1))
+    return opened
 
 
 def _cell(value: Any) -> str:

@@ -20,7 +20,7 @@ class Table(NamedTuple):
         place: Words that, with one of `lines`, point the user to a row.
         decimal: The decimal mark of numbers in text.
         notes: What was dropped or assumed, which each step of the reading adds to.
-        nan_is_empty: Whether NaN stands for an empty cell, and not for a NaN in the source.
+        from_text: Whether `lines` are those of a file, and NaN stands for an empty cell.
     """
 
     columns: dict[str, np.ndarray]
@@ -28,13 +28,18 @@ class Table(NamedTuple):
     place: str
     decimal: str
     notes: list[str]
-    nan_is_empty: bool = True
+    from_text: bool = True
 
     def error(self, row: int, cause: str) -> SympzooError:
         return SympzooError(f"{self.place} {self.lines[row]}: {cause}")
 
     def note(self, row: int, remark: str) -> None:
         self.notes.append(f"{self.place} {self.lines[row]}: {remark}")
+
+    @property
+    def has_skipped_lines(self) -> bool:
+        rows = len(self.lines)
+        return self.from_text and self.lines[rows - 1] - self.lines[0] >= rows
 
     def without_empty_rows(self) -> "Table":
         """Rows are empty where a run stands beside a longer one."""

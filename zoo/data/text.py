@@ -1,5 +1,6 @@
 """The rows of a text file, as a lab saved it."""
 
+import dataclasses
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ from sympzoo.data.table import Table, as_text
 from sympzoo.models.errors import SympzooError
 
 _LINE = re.compile(rb"[^\r\n]+(\r\n?|\n)?|\r\n?|\n")
+_NO_ROW = re.compile(rb"\s*$|[#%] ")
 _PADDING = b"\x1a\0"  # What DOS, and a logger on a memory card, leave at the end.
 _DECIMALS = re.compile(r"[.,](\d{1,12})(?!\d).*")
 
@@ -45,19 +47,26 @@ class TextFile:
     def read(self, positions: Mapping[str, int], labels: Collection[str], missing: bool) -> Table:
         end, notes = self._end(max(positions.values()))
         body = Body(self.data[:end], self.offset, self.shape.delimiter, len(self.header.cells))
-        whole_lines = self.head[self.start : -1]
-        sample = [row_of(line, body.delimiter) for line in whole_lines[:SAMPLE_ROWS]]
-        measured = [i for name, i in positions.items() if name not in labels]
-        marks = cells.decimal_marks(row[i] for row in sample for i in measured if i < len(row))
-        mark = self.decimal or (marks[0] if len(marks) == 1 else "." * self.has_points)
+        body = body.without_comments()
+        rows = (row_of(line, body.delimiter) for line in self.head[self.start : -1])
+        sample = list(itertools.islice(filter(None, rows), SAMPLE_ROWS))
+        mark = self._early_mark(body, [i for name, i in positions.items() if name not in labels])
         if mark and (columns := body.columns(sample, positions, labels, mark, missing)):
-            last = self.start + len(next(iter(columns.values())))
-            self._require_few(last)
-            found = Table(columns, range(self.start + 1, last + 1), self.place, mark, [])
+            count = len(next(iter(columns.values())))
+            self._require_few(self.start + count)
+            found = Table(columns, _LineNumbers(self, end, count), self.place, mark, [])
         else:
             found = self._by_line(end, positions, labels)
         found.notes.extend(notes)
         return found
+
+    def _early_mark(self, body: Body, measured: Sequence[int]) -> str | None:
+        """The decimal mark, if it can be told without parsing every row."""
+        rows = (row_of(line, body.delimiter) for line in self.head[self.start :])
+        marks = cells.decimal_marks(row[i] for row in rows for i in measured if i < len(row))
+        if self.decimal or len(marks) == 1:
+            return self.decimal or marks[0]
+        return "." if self.has_points or not (body.holds(b".") or body.holds(b",")) else None
 
     def _row(self, line: bytes) -> list[str]:
         return row_of(line.decode(errors="replace"), self.shape.delimiter)
@@ -126,6 +135,26 @@ class TextFile:
         if lines > table.MAX_ROWS:
             name = self.place.rpartition(",")[0]
             raise SympzooError(f"{name} has more than the limit of {table.MAX_ROWS:,} lines.")
+
+
+@dataclasses.dataclass(frozen=True)
+class _LineNumbers:
+    """The line of each row that pandas parsed. It is looked for only when a message needs it."""
+
+    file: TextFile
+    end: int
+    rows: int
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __getitem__(self, row: int) -> int:
+        file = self.file
+        if not row or file.data.count(b"\n", file.offset, self.end - 1) + 1 == self.rows:
+            return file.start + 1 + row
+        lines = enumerate(_LINE.finditer(file.data, file.offset), file.start + 1)
+        filled = (number for number, line in lines if not _NO_ROW.match(line[0]))
+        return next(itertools.islice(filled, row, None), file.start + 1 + row)
 
 
 def _quoted(line: bytes) -> str:

@@ -108,12 +108,12 @@ def test_every_cut_and_dropped_row_is_reported():
     assert [run.stop - run.start for run in data.runs()] == [20, 29, 50]
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S.%f", "%H:%M:%S.%f"])
+@pytest.mark.parametrize("form", ["%Y-%m-%d ", "%d/%m/%Y ", "%m/%d/%Y ", ""])
 def test_timestamped_files_share_one_clock(tmp_path, form):
     true = [70 + TICKS[:20], TICKS[:20]]
     for name, t in zip("ab", true, strict=True):
         stamps = pd.Timestamp("2024-03-01 23:59") + pd.to_timedelta(t.round(2), "s").round("ms")
-        recorded(stamps.strftime(form), t).to_csv(tmp_path / name, index=False)
+        recorded(stamps.strftime(form + "%H:%M:%S.%f"), t).to_csv(tmp_path / name, index=False)
     data = sz.read_csv([tmp_path / "a", tmp_path / "b"])
     assert_close(data.t, np.concatenate(true), atol=1e-9)
 

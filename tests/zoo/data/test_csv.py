@@ -67,6 +67,11 @@ SAVED_FORMS = {
         *("31.01.2024 23:59:59.5", "31.01.2024 23:59:59.75"),
         *("01.02.2024 00:00:00", "01.02.2024 00:00:00.25"),
     ),
+    "year first": stamped(
+        *("2024/03/01 23:59:59.5", "2024/03/01 23:59:59.75"),
+        *("2024/03/02 00:00:00", "2024/03/02 00:00:00.25"),
+    ),
+    "no header, and a last delimiter": ROWS.replace("\n", ",\n"),
     "clock": stamped("9:59:59.5", "9:59:59.75", "10:00:00", "10:00:00.25"),
 }
 
@@ -137,6 +142,10 @@ def test_runs_come_from_a_column_and_from_several_files(read, tmp_path):
     assert len(sz.read_csv([tmp_path / "run.csv"] * 2, trajectory="run").runs()) == 4
 
 
+def test_a_wild_time_in_a_short_file_fills_no_gap(read):
+    assert len(read(of_times([0, 1, 2, 3, 1e12, 2e12, 3e12 + 1])).t) <= 7
+
+
 def test_a_hidden_state_needs_no_column(read):
     assert read(CLEAN, state="q,speed", observed="q").hidden.tolist() == [False, True]
 
@@ -163,6 +172,7 @@ def test_angles_in_degrees_become_radians_or_are_refused():
     ("text", "options", "names"),
     [
         (ROWS, {"state": None}, ("column_2", "column_3")),
+        ("t,q,p,remark\n" + ROWS.replace("\n", ",fine\n"), {"state": None}, ("q", "p")),
         (ROWS, {"time": 1, "state": [2, 3]}, ("column_2", "column_3")),
         (ROWS, {"columns": "t,a,b", "state": None}, ("a", "b")),
         (ROWS.replace("\n", ",7\n"), {"columns": "t=1,q=2,p=3"}, ("q", "p")),
@@ -186,6 +196,11 @@ def test_columns_are_picked_and_named_and_a_step_may_be_given(read, text, option
     data = read(text, **options)
     assert (data.x.tolist(), data.t.tolist()) == (X.tolist(), [0, 0.25, 0.5, 0.75])
     assert data.state_names == names
+
+
+def test_an_empty_line_under_a_given_step_is_reported(read):
+    assert "stand for no time" in read("q,p\n1,2\n3,4\n\n5,6\n", dt=0.1).notes[0]
+    assert not read("q,p\n1,2\n3,4\n5,6\n\n", dt=0.1).notes
 
 
 def test_a_count_of_samples_is_not_taken_for_times_nor_times_for_a_count(read):
@@ -260,12 +275,15 @@ def test_a_damaged_binary_file_is_refused(tmp_path, name):
 
 @pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}, {"sep": " "}])
 def test_a_comment_among_many_rows_changes_nothing(read, form):
-    """A plain table goes through pandas' parser, and one with a comment line by line."""
+    """Rows go through pandas' parser, unless a rarer kind of comment sends them line by line."""
     x = np.random.default_rng(0).normal(size=(500, 2))
     text = pd.DataFrame(x, columns=["q", "p"]).rename_axis("t").to_csv(**form)
-    for each in (text, text.replace("\n400", "\n# bumped\n400")):
-        assert_close(read(each).x, x, rtol=1e-12)
     delimiter = form.get("sep", ",")
+    for comment in ("", "# bumped", "// bumped"):
+        commented = text.replace("\n100", f"\n{comment}\n100")
+        assert_close(read(commented).x, x, rtol=1e-12)
+        with pytest.raises(sz.SympzooError, match="line 403: time must increase"):
+            read(commented.replace("\n400", "\n4"))
     with pytest.raises(sz.SympzooError, match="line 402: 2 cells"):
         read(text.replace("\n400", f"\n399{delimiter}1\n400"))
 
