@@ -68,7 +68,7 @@ def compiled(
         def run(*arguments: Any, small: bool = False, **keywords: Any) -> Any:
             if not _sets_own_options():
                 return nested(*arguments, **keywords)
-            if small and _on_one_cpu():
+            if small and on_one_cpu():
                 return one_kernel(*arguments, **keywords)[0]
             return large(*arguments, **keywords)
 
@@ -81,6 +81,16 @@ def is_small(weights: Any, batch_size: int) -> bool:
     """Whether calling the kernels of a step would cost more than running them."""
     count = sum(array.size for array in jax.tree.leaves(weights))
     return count * batch_size <= _MOST_WORK_FOR_ONE_KERNEL
+
+
+def devices_in_use() -> list[Any]:
+    """All of JAX's devices, unless `jax.default_device` names one or a platform."""
+    chosen = jax.default_device.value
+    return jax.devices(chosen) if chosen is None or isinstance(chosen, str) else [chosen]
+
+
+def on_one_cpu() -> bool:
+    return [device.platform for device in devices_in_use()] == ["cpu"]
 
 
 def _as_one_kernel(function: Callable[..., Any], arguments: Any) -> tuple[Any, jax.Array]:
@@ -117,10 +127,6 @@ def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
     yield from (equation.primitive.name for equation in jaxpr.eqns)
     for inner in subjaxprs(jaxpr):
         yield from _primitives(inner)
-
-
-def _on_one_cpu() -> bool:
-    return jax.default_backend() == "cpu" and jax.device_count() == 1
 
 
 def _sets_own_options() -> bool:

@@ -21,7 +21,7 @@ from sympzoo.systems.regions import Box, Well
 from sympzoo.systems.system import System
 from sympzoo.training.evaluation import evaluate
 from sympzoo.training.fitting import fit
-from sympzoo.training.search import MAX_SECOND_ORDER_WEIGHTS
+from sympzoo.training.thresholds import MAX_SECOND_ORDER_WEIGHTS
 from sympzoo.training.trimming import probes_within, without
 
 _SIZES = ((2, 4), (4, 5), (6, 6), (8, 8), (12, 8), (16, 10), (24, 10))  # Layers a state, degree.

@@ -1,11 +1,13 @@
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from flax import nnx
 from support import assert_close, randomized
 
 import sympzoo as sz
-from sympzoo.models.weights import named_arrays, weights_hash
-from sympzoo.training import levenberg_marquardt, problem, search
+from sympzoo.models.weights import Draw, named_arrays, weights_hash
+from sympzoo.training import levenberg_marquardt, problem, search, thresholds
 from sympzoo.training.pairing import pairs_for
 from sympzoo.training.problem import Problem
 
@@ -84,14 +86,49 @@ def test_frozen_weights_keep_their_bits(small, swings):
     assert sz.evaluate(trained, swings).mse < sz.evaluate(small, swings).mse / 10
 
 
+@pytest.mark.parametrize(
+    "which", [nnx.PathContains("directions"), [lambda path, _: path[0] != "slopes"]]
+)
+def test_nnx_filters_freeze_what_names_do(small, swings, which):
+    by_name, by_filter = (sz.fit(small, swings, freeze=f, iterations=5) for f in ("dir*", which))
+    assert weights_hash(by_filter.model) == weights_hash(by_name.model)
+
+
+def test_a_float32_layer_trains_in_a_float64_model():
+    class Affine(sz.models.Model):
+        def __init__(self, config, *, draw):
+            super().__init__(config, draw=draw)
+            self.layer, self.gain = nnx.Linear(2, 2, rngs=nnx.Rngs(0)), draw.param(1.0)
+
+        def step(self, z, h, drive):
+            return z + h * self.gain[...] * self.layer(z)
+
+    x = np.random.default_rng(0).normal(size=(50, 2))
+    data = sz.Dataset.from_pairs(x, x @ [[0.9, 0.2], [-0.3, 0.8]], 0.1)
+    model = Affine(sz.models.Config(dim=2), draw=Draw())
+    for freeze in ([], ["gain"]):
+        trained = sz.fit(model, data, freeze=freeze).model
+        assert (trained.layer.kernel.dtype, trained.gain.dtype) == ("float32", "float64")
+        assert sz.evaluate(trained, data).worst < 1e-6
+
+
+def test_a_derivative_that_is_not_finite_is_named():
+    def contact(x, t):
+        return -jnp.sqrt(jnp.maximum(x[0], 0) ** 3)
+
+    model = sz.create("phnn", 2, energy="quadratic", force=contact)
+    with pytest.raises(sz.SympzooError, match="derivative is not"):
+        sz.fit(model, sz.system("damped_oscillator").sample(50, 0.1))
+
+
 @pytest.mark.parametrize("optimizer", [optax.adam(0.01), None], ids=["given", "chosen by size"])
 def test_optax_trains_too(small, swings, optimizer, monkeypatch):
-    monkeypatch.setattr(search, "MAX_SECOND_ORDER_WEIGHTS", 10)
+    monkeypatch.setattr(thresholds, "MAX_SECOND_ORDER_WEIGHTS", 10)
     result = sz.fit(small, swings, optimizer=optimizer, iterations=10)
     assert result.validation_mse < result.history[0].validation_mse / 100
 
 
-def test_first_weights_that_overflow_are_tamed(small, swings):
+def test_first_weights_that_overflow_are_scaled_down(small, swings):
     wild = randomized(small, size=30.0)
     assert sz.evaluate(wild.rescaled(swings.pairs()), swings).mse == np.inf
     assert sz.fit(wild, swings, freeze=["directions"], iterations=40).validation_mse < 1e-4
@@ -136,7 +173,7 @@ def test_a_fit_on_part_of_the_data_computes_that_part_alone():
     data = sz.system("pendulum").sample(2000)
     model = sz.create("p_sympnet", 2, layers=2, degree=3)
     problem = Problem.of(model, pairs_for(model, data), np.ones(2))
-    assert problem.chunk == problem.enough < len(data) / 3
+    assert problem.chunk == problem.subsample_size < len(data) / 3
 
 
 def test_a_short_fit_of_much_data_is_scored_on_all_that_was_held_out():
@@ -167,6 +204,8 @@ def test_a_single_true_orbit_is_not_taken_for_a_slip(name):
         (4, {}, "4 states, and the data has 2"),
         (2, {"freeze": ["direction"]}, "Did you mean directions"),
         (2, {"freeze": ["*"]}, "no weights left"),
+        (2, {"freeze": nnx.BatchStat}, "No weight matches"),
+        (2, {"freeze": [3]}, "names, patterns and NNX filters"),
         (2, {"validation": 1.5}, "share from 0"),
         (2, {"iterations": -1}, "zero or more"),
     ],

@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 
 import sympzoo as sz
@@ -27,5 +29,46 @@ def test_a_killed_fit_goes_on_from_its_snapshot(tmp_path, monkeypatch):
     resumed = sz.fit(model, data, iterations=30, snapshots=folder)
     assert resumed.history[0].validation_mse == pytest.approx(errors[-1])
     assert len(resumed.history) == 10
-    with pytest.raises(sz.SympzooError, match="no snapshot of this model, data and seed"):
-        sz.fit(model, data, seed=1, snapshots=folder)
+
+
+def pushed(strength=1.0):
+    return sz.create("phnn", 2, energy="quadratic", inputs=1, force=lambda x, t, u: strength * u[0])
+
+
+@pytest.fixture(scope="module")
+def snapshot(tmp_path_factory):
+    pairs = sz.system("damped_oscillator").sample(20, 0.1).pairs()
+    data = sz.Dataset.from_pairs(pairs.x, pairs.x_next, 0.1, u=0.01 * pairs.x[:, 0])
+    job = {"model": pushed(), "data": data, "snapshots": tmp_path_factory.mktemp("fit") / "kept"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(snapshots, "SECONDS_BETWEEN_SNAPSHOTS", 0)
+        sz.fit(**job, iterations=0)
+    return job
+
+
+@pytest.mark.parametrize("column", ["t", "x", "dt", "u"])
+def test_a_snapshot_is_refused_for_other_data(snapshot, column):
+    data = dataclasses.replace(snapshot["data"], **{column: 2 * getattr(snapshot["data"], column)})
+    with pytest.raises(sz.SympzooError, match="differs in its data"):
+        sz.fit(**snapshot | {"data": data})
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        (lambda: {"seed": 1}, "seed"),
+        (lambda: {"penalty": 0.5}, "penalty"),
+        (lambda: {"validation": 0.3}, "validation"),
+        (lambda: {"window": 1}, "window"),
+        (lambda: {"freeze": "damping"}, "frozen"),
+        (lambda: {"model": pushed(2.0)}, "given functions"),
+        (lambda: {"model": pushed().with_integrator("rk4")}, "model"),
+    ],
+)
+def test_a_snapshot_is_refused_for_another_fit(snapshot, change, name):
+    with pytest.raises(sz.SympzooError, match=f"differs in its {name}"):
+        sz.fit(**snapshot | change())
+
+
+def test_a_snapshot_goes_on_with_a_larger_budget(snapshot):
+    assert sz.fit(**snapshot | {"model": pushed()}, iterations=1).history[-1].number == 1

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
-from sympzoo.training.lanes import Lanes
 from sympzoo.training.problem import Problem
+from sympzoo.training.segments import Segments
 from sympzoo.training.shooting import WINDOWS
 
 DAMPING, T = 0.1, np.arange(100) / 10
@@ -59,10 +59,12 @@ def test_the_jacobian_of_windows_is_the_derivative_of_their_errors():
     model = random_model("p_sympnet", dim=2, layers=2, degree=3)
     x = np.array(sz.simulate(model, [0.3, 0.4], 0.2, steps=19))
     data = sz.Dataset.from_trajectories(0.2 * np.arange(20), without_momentum(x), missing=True)
-    lanes = (
-        Lanes.of(model, data, x, [slice(0, 12), slice(12, 20)]).cut(6).trusting(np.array([1e-7]))
+    segments = (
+        Segments.of(model, data, x, [slice(0, 12), slice(12, 20)])
+        .cut(6)
+        .with_noise(np.array([1e-7]))
     )
-    problem = Problem.of(model, lanes.samples(...), np.ones(1), objective=WINDOWS)
+    problem = Problem.of(model, segments.samples(...), np.ones(1), objective=WINDOWS)
     direction = np.random.default_rng(0).normal(size=problem.start.shape)
     ahead, behind = (problem.terms(problem.start + step * direction) for step in (1e-6, -1e-6))
     ((_, jacobian),) = problem.jacobians(problem.start, np.ones(problem.errors))
@@ -105,7 +107,7 @@ def test_a_forecast_sees_nothing_after_its_warm_up(from_positions):
     x = without_momentum(swings(5, seed=1))
     changed = x + (np.arange(100) >= 10)[:, None]
     one, other = (sz.forecast(from_positions.model, recorded(v), warmup=10) for v in (x, changed))
-    assert_close(one.x, other.x, atol=1e-6)
+    assert_close(one.x, other.x, atol=1e-6, equal_nan=True)
     assert other.rmse[0] == pytest.approx(1, abs=0.01)
 
 

@@ -39,15 +39,19 @@ def evaluate(model: Model, data: Dataset) -> Evaluation:
     squares, worst, inside = 0.0, 0.0, 0
     for first in range(0, count, chunk):
         rows = slice(first, first + chunk)
-        batch = pairs.rows(rows).astype(model.dtype)
-        predicted, within = jax.device_get(_predict(model, batch))
-        errors = np.nan_to_num(np.abs(predicted - pairs.x_next[rows]), nan=np.inf, posinf=np.inf)
+        x_next, within = predicted(model, pairs.rows(rows))
+        errors = np.nan_to_num(np.abs(x_next - pairs.x_next[rows]), nan=np.inf, posinf=np.inf)
         with np.errstate(over="ignore"):
             squares += float(np.sum(errors**2))
         worst = max(worst, float(errors.max()))
         inside += int(np.broadcast_to(within, len(errors)).sum())
     mse = squares / pairs.x.size
     return Evaluation(mse, mse**0.5, worst, 1 - inside / count)
+
+
+def predicted(model: Model, pairs: Pair) -> tuple[np.ndarray, np.ndarray]:
+    """The model's step from the start of each pair, and whether that lies within its limits."""
+    return jax.device_get(_predict(model, pairs.astype(model.dtype)))
 
 
 @compiled(options=QUICKLY)

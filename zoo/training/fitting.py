@@ -4,14 +4,19 @@ import dataclasses
 import math
 import os
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from sympzoo import devices
 from sympzoo.data.dataset import Dataset
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
+from sympzoo.models.weights import weight_count
+from sympzoo.training import outliers, thresholds
+from sympzoo.training.freezing import frozen_names
 from sympzoo.training.pairing import matched, named_after
-from sympzoo.training.plan import train
+from sympzoo.training.plan import Plan, train
 from sympzoo.training.progress import progress_line
 from sympzoo.training.search import Iteration, Search, Stop
 
@@ -26,7 +31,8 @@ class FitResult:
             After a fit on windows it is the error of forecasts, not of single steps.
         stopped: Why the fit ended.
         window: The steps in the longest windows that were fitted; 1 for single steps.
-        data, held_out: All the data, and the part that chose the weights.
+        data, held_out: All the data, and the part that chose the weights. Outliers are NaN in them.
+        outliers: The numbers of the data's rows that were set aside. A pair is two rows.
     """
 
     model: Model = dataclasses.field(repr=False)
@@ -36,6 +42,18 @@ class FitResult:
     window: int
     data: Dataset = dataclasses.field(repr=False)
     held_out: Dataset = dataclasses.field(repr=False)
+    outliers: np.ndarray = dataclasses.field(repr=False)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What `fit` warned of."""
+        found = [outliers.note_on(self.data, self.outliers)] if len(self.outliers) else []
+        if self.stopped == "diverged":
+            found.append(
+                "The fit diverged: its error or the derivative of that stopped being finite. Its "
+                "best weights from before were kept."
+            )
+        return found
 
 
 def fit(
@@ -48,8 +66,9 @@ def fit(
     iterations: int | None = None,
     max_seconds: float | None = None,
     penalty: float = 1.0,
-    freeze: Sequence[str] = (),
+    freeze: Any = (),
     check: bool = True,
+    keep_outliers: bool = False,
     seed: int = 0,
     snapshots: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
@@ -65,8 +84,10 @@ def fit(
         iterations: The most iterations; one of optax's is 50 updates. The default goes by size.
         max_seconds: A budget in wall-clock time. Without one, a seed fixes the result.
         penalty: How strongly to keep the layers near the identity.
-        freeze: Names or patterns of the weights to leave as they are, such as "directions".
+        freeze: The weights to leave as they are: names or patterns such as "directions", or NNX
+            filters such as `nnx.PathContains("bias")`.
         check: Refuse data that seems not to suit the model, such as columns out of order.
+        keep_outliers: Fit every row. By default gross outliers are set aside, with a warning.
         snapshots: A folder that keeps the best model so far. The same call goes on from there
             after a kill.
         progress: Show a live line. By default only terminals and notebooks do.
@@ -78,14 +99,28 @@ def fit(
     ):
         if value is not None and not 0 <= value < math.inf:
             raise SympzooError(f"{name} must be zero or more, got {value}.")
-    data, saved = matched(model, data), None
+    data = matched(model, data)
+    if isinstance(validation, Dataset):
+        validation = matched(model, validation)
+        if not keep_outliers:
+            validation = outliers.without(validation, outliers.far_out(validation))
+    elif not 0 <= validation <= 0.9:
+        raise SympzooError(f"validation is a share from 0 to 0.9, or a Dataset, got {validation}.")
+    plan = Plan(
+        validation=validation,
+        window=window,
+        frozen=frozen_names(model, freeze),
+        check=check,
+        keep_outliers=keep_outliers,
+    )
+    saved = None
     if snapshots is not None:
         from sympzoo.training.snapshots import Snapshots  # It imports orbax, which is slow.
 
-        saved = Snapshots(snapshots, model, data, seed)
+        saved = Snapshots(snapshots, model, data, plan, penalty=penalty, seed=seed)
         model, iterations = saved.start, iterations and max(0, iterations - saved.iterations_done)
 
-    with progress_line(progress) as show:
+    with progress_line(progress) as show, devices.chosen(large=_is_large(model, data)) as moved:
 
         def watch(search: Search) -> None:
             show(search)
@@ -100,10 +135,25 @@ def fit(
             seed=seed,
             watch=watch,
         )
-        model = named_after(model, data)
-        model, window, held_out = train(
-            search, model, data, validation=validation, window=window, freeze=freeze, check=check
-        )
-    if search.stop == "diverged":
-        warnings.warn("The fit diverged. Its best weights from before were kept.", stacklevel=2)
-    return FitResult(model, search.history, search.score.mse, search.stop, window, data, held_out)
+        trained = train(search, moved(named_after(model, data)), data, plan)
+    result = FitResult(
+        model=moved(trained.model),
+        history=search.history,
+        validation_mse=search.score.mse,
+        stopped=search.stop,
+        window=trained.window,
+        data=trained.data,
+        held_out=trained.held_out
+        if isinstance(validation, Dataset) or validation
+        else trained.data,
+        outliers=np.flatnonzero((np.isnan(trained.data.x) > np.isnan(data.x)).any(1)),
+    )
+    for warning in result.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return result
+
+
+def _is_large(model: Model, data: Dataset) -> bool:
+    """By the operations that the normal equations take."""
+    operations = len(data) * data.dim * weight_count(model) ** 2
+    return operations >= thresholds.FEWEST_OPERATIONS_FOR_ACCELERATOR

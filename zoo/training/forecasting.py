@@ -13,8 +13,9 @@ from sympzoo.models import checks, guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, failed_step
 from sympzoo.models.scaling import centre_and_spread
-from sympzoo.training.lanes import Lanes
+from sympzoo.training import thresholds
 from sympzoo.training.pairing import matched
+from sympzoo.training.segments import Segments
 from sympzoo.training.shooting import free_run
 
 
@@ -72,16 +73,17 @@ def forecast(
         raise SympzooError(f"No run is longer than the warm-up of {warmup} rows.")
     starts, guess = np.array([span.start for span in spans]), np.zeros_like(data.x)
     guess[starts] = _states_at(model, data, starts, warmup)
-    lanes = Lanes.of(model, data, guess, spans)
-    path, ahead = lanes.run(free_run, model), lanes.real.copy()
+    segments = Segments.of(model, data, guess, spans)
+    path, ahead = segments.run(free_run, model), segments.in_data.copy()
     ahead[:, 0] = False
-    rows, x = lanes.rows[ahead], np.full_like(data.x, np.nan)
+    rows, x = segments.rows[ahead], np.full_like(data.x, np.nan)
     x[rows] = path[ahead]
     errors = np.where(np.isfinite(x[rows]), x[rows], np.inf) - data.x[rows]
     with np.errstate(over="ignore", invalid="ignore"):
         rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
     steps_taken = jax.tree.map(
-        lambda column: column[:, :-1][ahead[:, 1:]], (path, lanes.lane.dt, lanes.lane.drive)
+        lambda column: column[:, :-1][ahead[:, 1:]],
+        (path, segments.stacked.dt, segments.stacked.drive),
     )
     outside = 1 - float(np.mean(guard.inside(model.card, *steps_taken)))
     notes = _notes_on(data, rmse)
@@ -144,10 +146,10 @@ def _states_at(model: Model, data: Dataset, rows: np.ndarray, warmup: int) -> np
         return data.x[rows]
     # The warm-up rows alone, so that not even the first guess has seen what is to be forecast.
     early = data.only([slice(row + 1 - warmup, row + 1) for row in rows])
-    lanes = Lanes.of(model, early, filled(early, rows_per_radian(data)).x, early.runs())
+    segments = Segments.of(model, early, filled(early, rows_per_radian(data)).x, early.runs())
     spread = centre_and_spread(data.x[:, ~data.hidden])[1]
-    # A rough pass shows how well each measured state can be followed, and so how far to trust it.
-    lanes = lanes.trusting(spread / 100).settled(model, 10)[0]
-    noise = np.maximum(lanes.rms(...), np.finfo(model.dtype).eps ** 0.5 * spread)
-    lanes, sound = lanes.trusting(noise).settled(model, 10)
-    return np.where(sound[:, None], lanes.lane.guess[:, -1], np.nan)
+    # A rough pass shows how well each measured state can be followed, and so its noise.
+    segments = segments.with_noise(thresholds.FIRST_NOISE * spread).with_best_starts(model, 10)[0]
+    noise = np.maximum(segments.rms(...), np.finfo(model.dtype).eps ** 0.5 * spread)
+    segments, sound = segments.with_noise(noise).with_best_starts(model, 10)
+    return np.where(sound[:, None], segments.stacked.guess[:, -1], np.nan)

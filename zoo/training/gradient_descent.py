@@ -30,12 +30,12 @@ def gradient_descent(
     decay = problem.decay_at(problem.start)
     spread, decay = (np.asarray(each, problem.dtype) for each in (problem.spread, decay))
     # A loss that starts at one suits the tolerances of optax's methods, whatever the step.
-    unit = problem.score(problem.terms(problem.start)).relative
+    unit = problem.score_at_start().relative
     share = penalty / (len(problem) * problem.errors)
 
     def loss(theta: jax.Array, batch: Any) -> jax.Array:
         terms = batch_terms(
-            theta, problem.arrays, batch, objective=problem.objective, layout=problem.layout
+            theta, problem.arrays, batch, objective=problem.objective, structure=problem.structure
         )
         errors, penalties = terms[:, : problem.errors] / spread, terms[:, problem.errors :]
         size = decay @ theta**2 + jnp.sum(penalties**2) / len(terms)

@@ -1,5 +1,6 @@
 """Matching a dataset to a model: the pairs that it trains on, and the card that they earn it."""
 
+import dataclasses
 import itertools
 
 import msgspec
@@ -41,8 +42,19 @@ def matched(model: Model, data: Dataset) -> Dataset:
         raise SympzooError("The data holds no step: a run needs at least two rows.")
     if data.hidden.all():
         raise SympzooError("The data holds no measured value.")
+    data = _on_the_models_clock(model, data)
     wrapped = [i for i in data.wrapping() if i in model.angles] if model.angles else []
     return data.unwrapped(wrapped) if wrapped else data
+
+
+def _on_the_models_clock(model: Model, data: Dataset) -> Dataset:
+    """With the model's fixed step for the data's, if the two estimate the same step."""
+    limits, dt, steps = model.card.limits, model.card.dt, data.dt[data.dt > 0]
+    if not (dt and limits and limits.fixed_step and data.dt_tolerance):
+        return data
+    if np.abs(steps - dt).max() > data.dt_tolerance + limits.dt_tolerance:
+        return data
+    return dataclasses.replace(data, dt=np.where(data.dt > 0, dt, 0.0))
 
 
 def pairs_for(model: Model, data: Dataset) -> Pair:

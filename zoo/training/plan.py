@@ -1,7 +1,7 @@
-"""The course of a fit: what is held out, and whether single steps or windows are fitted."""
+"""The course of a fit, stage by stage. The numbers that steer it are in `thresholds.py`."""
 
+import dataclasses
 import itertools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,88 +12,132 @@ from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.scaling import centre_and_spread
-from sympzoo.training.pairing import limited_to, matched, pairs_for
+from sympzoo.training import outliers, thresholds
+from sympzoo.training.pairing import limited_to, pairs_for
 from sympzoo.training.problem import Problem
 from sympzoo.training.search import Search
 from sympzoo.training.single_steps import fit_steps
 from sympzoo.training.starts import best_start, restarts
 from sympzoo.training.trimming import tamed
-from sympzoo.training.windows import fit_windows, rough_fit, stretches_to_hold_out
+from sympzoo.training.windows import fit_windows, rough_fit
 
-MAX_WINDOW = 5000
-_MAX_STATES_FOR_WINDOWS = 32  # Above it, their cost is paid only when the user asks.
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The options of `fit` that choose its stages, with `frozen` as the names of weights."""
+
+    validation: float | Dataset
+    window: int | None
+    frozen: frozenset[str]
+    check: bool
+    keep_outliers: bool
 
 
 class Trained(NamedTuple):
+    """The model, the steps in its longest windows, and the data without its outliers."""
+
     model: Model
     window: int
+    data: Dataset
     held_out: Dataset
 
 
-def train(
-    search: Search,
-    model: Model,
-    data: Dataset,
-    *,
-    validation: float | Dataset,
-    window: int | None,
-    freeze: Sequence[str],
-    check: bool,
-) -> Trained:
+def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: int = 0) -> Trained:
     """Run the search, and give its best model the data's limits."""
-    windows, noise = _windows_needed(data, window), noise_level(data)
-    # Noise can only be told from rough but exact motion once a first fit has been made.
-    maybe_noisy = window is None and noise.any() and data.dim <= _MAX_STATES_FOR_WINDOWS
-    stretches = stretches_to_hold_out(data) if windows or maybe_noisy else 40
-    parts = _split(model, data, validation, search.seed, stretches)
-    everything, pairs, held_out = (
+    # 1. Set aside what is an outlier at first sight.
+    if not plan.keep_outliers:
+        data = outliers.without(data, outliers.far_out(data))
+
+    # 2. Hold some data out. Windows need longer stretches of it than single steps do.
+    windows, noise = _windows_needed(data, plan.window), _possible_noise(data, plan.window)
+    training, held_out = _split(data, plan.validation, search.seed, long=windows or noise.any())
+    all_pairs, pairs, held_out_pairs = (
         pairs_for(model, filled(part, rows_per_radian(data)) if windows else part)
-        for part in (data, *parts)
+        for part in (data, training, held_out)
     )
-    model.check_terms(everything)
-    if check:
-        model.check_data(everything)
-    problem = Problem.of(model, pairs, centre_and_spread(pairs.x)[1], freeze=freeze)
-    start = best_start(model, problem, pairs, search.seed, guess=not freeze)
-    if windows or maybe_noisy:
-        errors = rough_fit(search, problem.starting_from(start), held_out)
+
+    # 3. Refuse data that does not suit the model.
+    model.check_terms(all_pairs)
+    if plan.check:
+        model.check_data(all_pairs)
+
+    # 4. Choose the units and the first weights.
+    problem = Problem.of(model, pairs, centre_and_spread(pairs.x)[1], frozen=plan.frozen)
+    start = best_start(model, problem, pairs, search.seed)
+
+    # 5. Noise can be told from rough but exact motion only by a first fit.
+    if windows or noise.any():
+        errors = rough_fit(search, problem.starting_from(start), held_out_pairs)
         start, windows = search.model, windows or bool((errors > noise)[noise > 0].any())
-    steps, cut_short = 1, search.stop in ("time", "interrupted")
-    if windows and not cut_short:
-        try:
-            steps, states = fit_windows(search, *parts, steps=window, freeze=freeze)
-            everything = pairs_for(model, states) if data.hidden.any() else everything
-        except KeyboardInterrupt:  # The search catches it only while it iterates.
-            search.stop = "interrupted"
-    elif not cut_short:
-        others = () if freeze or model.costly else restarts(model, pairs, search.seed)
-        fit_steps(search, itertools.chain([start], others), problem, held_out)
-    trained = limited_to(search.model.settled(everything), everything, data.dt_tolerance)
-    return Trained(tamed(trained, everything, problem), steps, parts[1])
+
+    # 6. Train: on windows that lengthen, which leave out spikes as they show, or on single steps.
+    window = 1
+    if windows and not search.cut_short:
+        with search.interruptible():
+            found = fit_windows(
+                search,
+                training,
+                held_out,
+                steps=plan.window,
+                frozen=plan.frozen,
+                keep_outliers=plan.keep_outliers,
+            )
+            data, held_out = (
+                outliers.without(part, outliers.like(part, found.data, found.spikes))
+                for part in (data, held_out)
+            )
+            states = found.states if data.hidden.any() else filled(data, rows_per_radian(data))
+            window, all_pairs = found.steps, pairs_for(model, states)
+    elif not search.cut_short:
+        starts = itertools.chain([start], restarts(model, problem, pairs, search.seed))
+        fit_steps(search, starts, problem, held_out_pairs)
+
+    # 7. If single steps have shown further outliers, start over without them.
+    looks_again = not (windows or plan.keep_outliers or search.cut_short)
+    if looks_again and refits < thresholds.MAX_REFITS:
+        with search.interruptible():
+            rows = outliers.misfits(search, problem.on(all_pairs), data)
+            if rows.any():
+                search.start_over()
+                return train(search, model, outliers.without(data, rows), plan, refits=refits + 1)
+
+    # 8. Settle what no data can determine, and set the limits.
+    settled = search.model.settled_keeping(all_pairs, plan.frozen)
+    trained = limited_to(settled, all_pairs, data.dt_tolerance)
+    return Trained(tamed(trained, all_pairs, problem), window, data, held_out)
 
 
 def _windows_needed(data: Dataset, window: int | None) -> bool:
     """Whether the user asks for windows, or too few steps were measured in full to do without."""
     if window is None:
         return bool(np.isnan(data.x).any()) and 2 * len(data.pairs().x) < len(data)
-    checks.whole("window", window, 1, MAX_WINDOW)
+    checks.whole("window", window, 1, thresholds.MAX_WINDOW)
     if window == 1 and data.hidden.any():
-        raise SympzooError("Hidden states cannot be found from single steps. Leave `window` out.")
+        raise SympzooError("Hidden states cannot be found from single steps. Leave out `window=`.")
     if window > 1 and 2 * len(data.runs()) > len(data):
         raise SympzooError("Windows need runs of several steps, and this data is separate pairs.")
     return window > 1
 
 
+def _possible_noise(data: Dataset, window: int | None) -> np.ndarray:
+    """What looks like the noise of each state, where that could call for windows."""
+    is_open = window is None and data.dim <= thresholds.MAX_STATES_FOR_WINDOWS
+    return noise_level(data) if is_open else np.zeros(data.dim)
+
+
 def _split(
-    model: Model, data: Dataset, validation: float | Dataset, seed: int, stretches: int
+    data: Dataset, validation: float | Dataset, seed: int, *, long: bool
 ) -> tuple[Dataset, Dataset]:
+    """The data to train on, and the data that chooses the weights."""
     if isinstance(validation, Dataset):
-        validation = matched(model, validation)
         if (validation.hidden != data.hidden).any():
             raise SympzooError("The validation data must measure the same states as the data.")
         return data, validation
-    if not 0 <= validation <= 0.9:
-        raise SympzooError(f"validation is a share from 0 to 0.9, or a Dataset, got {validation}.")
-    if validation and len(data) < 5:
-        raise SympzooError(f"{len(data)} steps are too few to hold any out. Pass validation=0.")
-    return data.split(validation, seed, stretches=stretches) if validation else (data, data)
+    if not validation:
+        return data, data
+    if len(data) < 5:
+        raise SympzooError(f"{len(data)} steps are too few to hold any out. Pass `validation=0`.")
+    stretches = thresholds.LONG_STRETCHES if long else thresholds.STRETCHES
+    if long and len(data.runs()) >= thresholds.FEWEST_RUNS_TO_HOLD_OUT_WHOLE:
+        stretches = len(data.runs())
+    return data.split(validation, seed, stretches=stretches)

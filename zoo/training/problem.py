@@ -7,22 +7,25 @@ does not grow with the data.
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
+from jax.flatten_util import ravel_pytree
 
 from sympzoo import devices
-from sympzoo.models.compiling import QUICKLY, compiled, is_small
+from sympzoo.models.compiling import QUICKLY, compiled, devices_in_use, is_small
 from sympzoo.models.model import Model
-from sympzoo.training.layout import Layout, trainable
+from sympzoo.models.pair import Pair
+from sympzoo.training import thresholds
 
-_CHUNK_NUMBERS = 2**20
-_ROWS_PER_WEIGHT, _FEWEST_SAMPLES = 40, 16
+_CHUNK_NUMBERS = 2**20  # On a CPU, a chunk of the Jacobian should fit in the cache.
+_CHUNK_SHARE_OF_MEMORY = 1 / 32  # On an accelerator, larger chunks take fewer launches.
 
-Weights = tuple[jax.Array, ...]
+Arrays = tuple[jax.Array, ...]
 Terms = tuple[jax.Array, jax.Array]
 
 
@@ -42,7 +45,12 @@ class Objective(NamedTuple):
     loops: bool = False
 
 
-ONE_STEP = Objective(lambda model, pair: (model.residual(pair), model.penalty(pair)))
+def _terms_of_a_step(model: Model, pair: Pair) -> Terms:
+    member = model.at(pair.dt, pair.drive)
+    return member.residual(pair), member.penalty(pair)
+
+
+ONE_STEP = Objective(_terms_of_a_step)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,24 +58,29 @@ class Problem:
     """Minimise the errors of `objective` over `samples`, each divided by its `spread`.
 
     Attributes:
-        start: The model's weights as a vector.
+        frozen: The names of the weights that are not trained.
+        arrays, structure: The model as `nnx.split` gives it, flattened once and not at each call.
+        start: The trained weights as a vector.
         decay: How strongly each weight is pulled towards zero, while it is small.
         groups: For each weight, the number of the group of weights that should be of like size.
         errors, penalties: How many of each one sample has.
-        enough: How many samples find the valley. The rest only polish.
+        subsample_size: How many samples determine the weights. The others only polish them.
+        chunk: How many samples are evaluated at once.
     """
 
     objective: Objective
     samples: Any
     spread: np.ndarray
-    layout: Layout
-    arrays: tuple[jax.Array, ...]
+    frozen: Collection[str]
+    arrays: Arrays
+    structure: Any
+    dtype: np.dtype
     start: np.ndarray
     decay: np.ndarray
     groups: np.ndarray
     errors: int
     penalties: int
-    enough: int
+    subsample_size: int
     costly: bool
     chunk: int
 
@@ -79,45 +92,45 @@ class Problem:
         spread: np.ndarray,
         *,
         objective: Objective = ONE_STEP,
-        freeze: Sequence[str] = (),
+        frozen: Collection[str] = (),
     ) -> Self:
         """`samples` is a pytree of numpy arrays with a leading axis. `spread` is tiled to fit."""
-        arrays, structure = jax.tree.flatten(model)
-        trained = trainable(model, freeze)
+        _, trained, _ = parts = _split(model, frozen)
+        arrays, structure = jax.tree.flatten(parts)
         samples = jax.tree.map(lambda column: np.asarray(column, model.dtype), samples)
         first = jax.tree.map(lambda column: column[0], samples)
         errors, penalties = (part.size for part in _one_sample.eval_shape(objective, model, first))
-        layout = Layout(structure, tuple(trained))
-        start = layout.join(arrays)
-        decays = [np.full(arrays[i].shape, decay).ravel() for i, decay in trained.items()]
+        start = _as_vector(trained)
+        decays = [
+            np.full(array.shape, getattr(weight, "decay", 1.0)).ravel()
+            for _, weight in nnx.to_flat_state(trained)
+            for array in jax.tree.leaves(weight)
+        ]
         groups = [np.stack([np.full(d.size, i), d], axis=1) for i, d in enumerate(decays)]
         count = len(jax.tree.leaves(samples)[0])
-        enough = max(_FEWEST_SAMPLES, _ROWS_PER_WEIGHT * start.size // errors)
-        enough = enough if count > 3 * enough and not objective.loops else count
-        # Most iterations see only that many, and a chunk that is filled up costs as much.
-        chunks = math.ceil(enough * (errors + penalties) * start.size / _CHUNK_NUMBERS)
+        size = thresholds.RESIDUALS_PER_WEIGHT * start.size // errors
+        size = max(size, thresholds.FEWEST_SAMPLES)
+        size = size if count > 3 * size and not objective.loops else count
         return cls(
             objective=objective,
             samples=samples,
             spread=np.resize(spread, errors),
-            layout=layout,
+            frozen=frozen,
             arrays=tuple(arrays),
+            structure=structure,
+            dtype=model.dtype,
             start=start,
             decay=np.concatenate(decays),
             groups=np.unique(np.concatenate(groups), axis=0, return_inverse=True)[1].ravel(),
             errors=errors,
             penalties=penalties,
-            enough=enough,
+            subsample_size=size,
             costly=model.costly,
-            chunk=math.ceil(enough / chunks / jax.device_count()) * jax.device_count(),
+            chunk=_chunk_size(size, errors + penalties, start.size),
         )
 
     def __len__(self) -> int:
         return len(jax.tree.leaves(self.samples)[0])
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.arrays[0].dtype
 
     def on(self, samples: Any) -> Self:
         """The same problem on other samples, with nothing more to compile."""
@@ -126,31 +139,31 @@ class Problem:
 
     def starting_from(self, model: Model) -> Self:
         """The same problem for a model of the same shapes, with other weights or scaling."""
-        arrays = jax.tree.leaves(model)
-        return dataclasses.replace(self, arrays=tuple(arrays), start=self.layout.join(arrays))
+        _, trained, _ = parts = _split(model, self.frozen)
+        arrays = tuple(jax.tree.leaves(parts))
+        return dataclasses.replace(self, arrays=arrays, start=_as_vector(trained))
 
     def take(self, index: Any) -> Any:
         return jax.tree.map(lambda column: column[index], self.samples)
 
     def model(self, theta: np.ndarray) -> Model:
-        weights = self.layout.split(np.asarray(theta, self.dtype), self.arrays)
-        return self.layout.build(jax.device_put(weights), self.arrays)
+        graph, trained, rest = self.structure.unflatten(self.arrays)
+        weights = _shaped_like(trained, np.asarray(theta, self.dtype))
+        return nnx.merge(graph, weights, rest)
 
     def terms(self, theta: np.ndarray) -> np.ndarray:
         """Each sample's errors, in the user's units, and then its penalties."""
-        chunks = [devices.gather(chunk) for _, chunk in self._by_chunk(batch_terms, theta)]
-        return np.concatenate(chunks, dtype=np.float64)[: len(self)]
+        chunks = [chunk for _, chunk in self._by_chunk(batch_terms, theta)]
+        return np.concatenate([devices.gather(c) for c in chunks], dtype=np.float64)[: len(self)]
 
     def jacobians(
-        self, theta: np.ndarray, factors: np.ndarray
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """This process's rows of the Jacobian of `terms` times `factors`, flattened, in blocks."""
+        self, theta: np.ndarray, factors: np.ndarray, *, on_device: bool = False
+    ) -> Iterator[tuple[slice, Any]]:
+        """The rows of the Jacobian of `terms` times `factors`, flattened, in blocks of float64."""
         for first, chunk in self._by_chunk(_jacobian, theta, np.asarray(factors, self.dtype)):
-            for offset, piece in devices.local_pieces(chunk):
-                kept = piece[: max(0, len(self) - first - offset)]
-                block = np.asarray(kept, np.float64).reshape(-1, theta.size)
-                row = (first + offset) * factors.size
-                yield slice(row, row + len(block)), block
+            rows = slice(first * factors.size, min(first + self.chunk, len(self)) * factors.size)
+            block = chunk if on_device else np.asarray(devices.gather(chunk))
+            yield rows, block[: rows.stop - rows.start].astype(np.float64, copy=False)
 
     def decay_at(self, theta: np.ndarray) -> np.ndarray:
         """The decay, relaxed for each group whose weights the data has made large."""
@@ -165,13 +178,16 @@ class Problem:
             return Score(math.inf, math.inf)
         return Score(float(relative), float(squares.mean()))
 
+    def score_at_start(self) -> "Score":
+        return self.score(self.terms(self.start))
+
     def _by_chunk(
         self, function: Callable[..., jax.Array], theta: np.ndarray, *more: Any
     ) -> Iterator[tuple[int, jax.Array]]:
         """Each chunk's first sample and result. The last chunk is filled up with repeats."""
         theta, count = np.asarray(theta, self.dtype), len(self)
         small = self.objective.loops and is_small(self.arrays, self.chunk)
-        options = {"objective": self.objective, "layout": self.layout, "small": small}
+        options = {"objective": self.objective, "structure": self.structure, "small": small}
         for first in range(0, count, self.chunk):
             chunk = devices.shard(self.take(np.arange(first, first + self.chunk) % count))
             yield first, function(theta, self.arrays, chunk, *more, **options)
@@ -184,43 +200,73 @@ class Score(NamedTuple):
     mse: float
 
 
+def _split(model: Model, frozen: Collection[str]) -> tuple[Any, Any, Any]:
+    """The model's graph, its trained weights and its other arrays."""
+
+    def is_trained(path: tuple[Any, ...], variable: Any) -> bool:
+        return isinstance(variable, nnx.Param) and ".".join(map(str, path)) not in frozen
+
+    return nnx.split(model, is_trained, ...)
+
+
+def _as_vector(weights: Any) -> np.ndarray:
+    """The vector of `ravel_pytree`, with nothing compiled."""
+    return np.concatenate([np.ravel(array) for array in jax.tree.leaves(weights)], dtype=np.float64)
+
+
+@compiled(options=QUICKLY)
+def _shaped_like(weights: Any, theta: jax.Array) -> Any:
+    vector, unravel = ravel_pytree(weights)
+    return unravel(theta.astype(vector.dtype))
+
+
+def _model_of(theta: jax.Array, arrays: Arrays, structure: Any) -> Model:
+    graph, trained, rest = structure.unflatten(arrays)
+    return nnx.merge(graph, _shaped_like(trained, theta), rest)
+
+
+def _chunk_size(samples: int, terms: int, weights: int) -> int:
+    """Equal chunks of the samples that most iterations see, since a part of one costs as much."""
+    # Adding a block to the normal equations takes a pass over them, so it should be as large.
+    numbers = max(_CHUNK_NUMBERS, weights**2, _CHUNK_SHARE_OF_MEMORY * devices.capacity())
+    chunks, count = math.ceil(samples * terms * weights / numbers), len(devices_in_use())
+    return math.ceil(samples / chunks / count) * count
+
+
 @functools.partial(jax.jit, static_argnums=0)
 def _one_sample(objective: Objective, model: Model, sample: Any) -> Terms:
     return objective.terms(model, sample)
 
 
-@compiled("objective", "layout", options=QUICKLY)
+@compiled("objective", "structure", options=QUICKLY)
 def batch_terms(
-    theta: jax.Array, arrays: Weights, samples: Any, *, objective: Objective, layout: Layout
+    theta: jax.Array, arrays: Arrays, samples: Any, *, objective: Objective, structure: Any
 ) -> jax.Array:
     """The traceable form of `Problem.terms`."""
-    model = layout.build(layout.split(theta, arrays), arrays)
+    model = _model_of(theta, arrays, structure)
     terms = jax.vmap(lambda sample: _one_sample(objective, model, sample))(samples)
     return jnp.concatenate(terms, axis=1)
 
 
-@compiled("objective", "layout", options=QUICKLY)
+@compiled("objective", "structure", options=QUICKLY)
 def _jacobian(
     theta: jax.Array,
-    arrays: Weights,
+    arrays: Arrays,
     samples: Any,
     factors: jax.Array,
     *,
     objective: Objective,
-    layout: Layout,
+    structure: Any,
 ) -> jax.Array:
-    def model_of(theta: jax.Array) -> Model:
-        return layout.build(layout.split(theta, arrays), arrays)
+    model_of = functools.partial(_model_of, arrays=arrays, structure=structure)
 
-    def terms(weights: list[jax.Array], sample: Any) -> jax.Array:
-        model = layout.build(weights, arrays)
-        return jnp.concatenate(_one_sample(objective, model, sample)) * factors
+    def terms(theta: jax.Array, sample: Any) -> jax.Array:
+        return jnp.concatenate(_one_sample(objective, model_of(theta), sample)) * factors
 
     def of_sample(sample: Any) -> jax.Array:
         if objective.jacobian:
             return objective.jacobian(model_of, theta, sample) * factors[:, None]
         differentiate = jax.jacrev if factors.size <= theta.size else jax.jacfwd
-        blocks = differentiate(terms)(layout.split(theta, arrays), sample)
-        return jnp.concatenate([block.reshape(factors.size, -1) for block in blocks], axis=1)
+        return differentiate(terms)(theta, sample)
 
-    return jax.vmap(of_sample)(samples)
+    return jax.vmap(of_sample)(samples).reshape(-1, theta.size)

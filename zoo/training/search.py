@@ -1,5 +1,6 @@
 """Running an optimiser: validation, stalls, budgets, and keeping the best weights."""
 
+import contextlib
 import dataclasses
 import math
 import time
@@ -12,14 +13,17 @@ from threadpoolctl import threadpool_limits
 from sympzoo import devices
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.training.levenberg_marquardt import levenberg_marquardt
+from sympzoo.training import thresholds
+from sympzoo.training.levenberg_marquardt import NotDifferentiableError, levenberg_marquardt
 from sympzoo.training.problem import Problem, Score
 
-MAX_SECOND_ORDER_WEIGHTS = 3000
-_PATIENCE, _PATIENCE_IF_COSTLY = 60, 15
-_WILD, _MAX_HALVINGS = 1e6, 8
-
 Stop = Literal["exact", "stalled", "iterations", "time", "interrupted", "diverged"]
+
+_NOT_DIFFERENTIABLE = (
+    "The model's step is finite on this data, but its derivative is not, so it cannot be trained. "
+    "Look in the functions that you gave for a root, power, logarithm or norm taken at zero, also "
+    "in a branch that `where` discards: write maximum(x, 0)**1.5 for sqrt(maximum(x, 0)**3)."
+)
 
 
 class Iteration(NamedTuple):
@@ -51,12 +55,27 @@ class Search:
     watch: Callable[["Search"], None] = lambda search: None
 
     def __post_init__(self) -> None:
+        self._began, self._began_cpu = time.monotonic(), time.process_time()
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Forget all but the time that has passed, before a fit of other data."""
         self.history: list[Iteration] = []
         self.stop: Stop = "stalled"
         self.score = Score(math.inf, math.inf)
         self._best: tuple[Problem, np.ndarray] | None = None
+        self._closest: tuple[float, Problem, np.ndarray] | None = None
         self._done = 0
-        self._began, self._began_cpu = time.monotonic(), time.process_time()
+
+    @contextlib.contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Take Ctrl-C as the end of the search, once there is a model to return."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            if self._best is None:
+                raise
+            self.stop = "interrupted"
 
     @property
     def model(self) -> Model:
@@ -68,6 +87,12 @@ class Search:
             )
         problem, theta = self._best
         return problem.model(theta)
+
+    def finalists(self) -> Iterator[Model]:
+        """The best model; then the one with the least training error, if that is far lower."""
+        yield self.model
+        if self._closest and thresholds.GROSS**2 * self._closest[0] < self.score.relative:
+            yield self._closest[1].model(self._closest[2])
 
     @property
     def ended(self) -> bool:
@@ -89,7 +114,7 @@ class Search:
         return None if self.iterations is None else self.iterations - self._done
 
     def is_second_order(self, problem: Problem) -> bool:
-        return self.optimizer is None and problem.start.size <= MAX_SECOND_ORDER_WEIGHTS
+        return self.optimizer is None and problem.start.size <= thresholds.MAX_SECOND_ORDER_WEIGHTS
 
     def run(
         self,
@@ -98,23 +123,22 @@ class Search:
         *,
         iterations: int | None = None,
         tolerance: float = 0.0,
-        easing: float = 1.0,
+        penalty_factor: float = 1.0,
     ) -> None:
         """Optimise from `training.start`, for at most `iterations`, until it stops improving.
 
         Args:
             tolerance: Stop as soon as the training error falls by less than this share in five
                 iterations, as it does at the floor of noisy data.
-            easing: A factor on the penalty.
         """
         given = [each for each in (iterations, self.iterations_left) if each is not None]
         budget = min(given) if given else affordable_iterations(training)
         bests: list[float] = []
         errors: list[float] = []
-        # BLAS threads only spin on small matrices, and would make sums depend on the machine.
-        with threadpool_limits(1 if training.start.size < 1000 else None, user_api="blas"):
+        iterates = self._iterates(training, budget, penalty_factor * self.penalty)
+        with self.interruptible(), blas_threads(training):
             try:
-                for theta, score in self._iterates(training, budget, easing * self.penalty):
+                for theta, score in iterates:
                     held_out = validation.score(validation.terms(theta))
                     self._done += bool(errors)  # A run's first score is of its start.
                     self._record(training, theta, score, held_out)
@@ -124,21 +148,20 @@ class Search:
                         self.stop = stop
                         return
                 self.stop = "stalled"
-            except KeyboardInterrupt:
-                if self._best is None:
-                    raise
-                self.stop = "interrupted"
+            except NotDifferentiableError:
+                if not self._done:
+                    raise SympzooError(_NOT_DIFFERENTIABLE) from None
+                self.stop = "diverged"
 
     def _iterates(
         self, problem: Problem, budget: int, penalty: float
     ) -> Iterator[tuple[np.ndarray, Score]]:
-        score = problem.score(problem.terms(problem.start))
-        for _ in range(_MAX_HALVINGS):
-            if score.relative < _WILD:
+        score = problem.score_at_start()
+        for _ in range(thresholds.MAX_HALVINGS):
+            if score.relative < thresholds.OVERFLOWING:
                 break
-            # Over a long step, many random layers can feed one another until they overflow.
             problem = dataclasses.replace(problem, start=problem.start / 2)
-            score = problem.score(problem.terms(problem.start))
+            score = problem.score_at_start()
         yield problem.start, score
         if self.is_second_order(problem):
             yield from levenberg_marquardt(problem, penalty)
@@ -151,13 +174,15 @@ class Search:
     def _record(self, problem: Problem, theta: np.ndarray, score: Score, held_out: Score) -> None:
         if held_out.relative < self.score.relative:
             self.score, self._best = held_out, (problem, theta)
+        if score.relative < (self._closest[0] if self._closest else math.inf):
+            self._closest = score.relative, problem, theta
         seconds = time.process_time() - self._began_cpu
         self.history.append(Iteration(self._done, seconds, score.mse, held_out.mse))
         self.watch(self)
 
     def _out_of_time(self, seconds: float) -> bool:
         """In any process, since all must stop together."""
-        return bool(devices.total(np.array(time.monotonic() - self._began > seconds)))
+        return devices.in_any_process(time.monotonic() - self._began > seconds)
 
     def _reason_to_stop(
         self,
@@ -169,7 +194,7 @@ class Search:
     ) -> Stop | None:
         if not math.isfinite(errors[-1]):
             return "diverged"
-        if max(errors[-1], bests[-1]) < (8 * np.finfo(problem.dtype).eps) ** 2:
+        if max(errors[-1], bests[-1]) < (thresholds.EXACT * np.finfo(problem.dtype).eps) ** 2:
             return "exact"
         if self.max_seconds is not None and self._out_of_time(self.max_seconds):
             return "time"
@@ -177,8 +202,9 @@ class Search:
             return "iterations"
         if tolerance and len(errors) > 5 and errors[-1] > (1 - tolerance) * errors[-6]:
             return "stalled"
-        patience = max(_PATIENCE_IF_COSTLY if problem.costly else _PATIENCE, len(bests) // 3)
-        if len(bests) > patience and bests[-1] > 0.9 * bests[-1 - patience]:
+        patience = thresholds.PATIENCE_IF_COSTLY if problem.costly else thresholds.PATIENCE
+        patience = max(patience, len(bests) // 3)
+        if len(bests) > patience and bests[-1] > thresholds.PROGRESS * bests[-1 - patience]:
             return "stalled"
         return None
 
@@ -186,8 +212,14 @@ class Search:
 def affordable_iterations(problem: Problem) -> int:
     """The default number of iterations. It goes by size, not time, so a seed fixes the result."""
     rows, weights = len(problem) * (problem.errors + problem.penalties), problem.start.size
-    if weights > MAX_SECOND_ORDER_WEIGHTS:
-        return 200
+    if weights > thresholds.MAX_SECOND_ORDER_WEIGHTS:
+        return thresholds.FIRST_ORDER_ITERATIONS
     # A problem a hundred times as costly gets a tenth of the iterations.
     operations = rows * weights * (weights + (200_000 if problem.costly else 400)) + weights**3
-    return int(np.clip(3e7 / math.sqrt(operations), 60, 3000))
+    bounds = thresholds.FEWEST_ITERATIONS, thresholds.MOST_ITERATIONS
+    return int(np.clip(3e7 / math.sqrt(operations), *bounds))
+
+
+def blas_threads(problem: Problem) -> threadpool_limits:
+    """One for small matrices, where more only spin, and would make sums depend on the machine."""
+    return threadpool_limits(1 if problem.start.size < 1000 else None, user_api="blas")

@@ -6,29 +6,27 @@ import numpy as np
 
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
+from sympzoo.training import thresholds
 from sympzoo.training.problem import Problem
 
-_MAX_RESTARTS = 3
 
-
-def best_start(model: Model, problem: Problem, pairs: Pair, seed: int, *, guess: bool) -> Model:
+def best_start(model: Model, problem: Problem, pairs: Pair, seed: int) -> Model:
     """The best of the model as it is, rescaled to the data, and guessed from the data."""
 
     def error(candidate: Model) -> float:
-        start = problem.starting_from(candidate)
-        return start.score(start.terms(start.start)).relative
+        return problem.starting_from(candidate).score_at_start().relative
 
-    rescaled = model.rescaled(pairs)
-    candidates = [rescaled, *(rescaled.first_guesses(pairs, seed) if guess else ())]
-    # To keep its own units a model must beat standing still, and an untrained one by far.
-    still = np.mean(((pairs.x_next - pairs.x) / problem.spread[: model.dim]) ** 2)
-    was_scaled = model.scaling.on_host()[2] != 1
-    if error(model) < still * (0.5 if was_scaled else 1e-4):
+    rescaled = model.rescaled_keeping(pairs, problem.frozen)
+    candidates = [rescaled, *(() if problem.frozen else rescaled.first_guesses(pairs, seed))]
+    standing_still = np.mean(((pairs.x_next - pairs.x) / problem.spread[: model.dim]) ** 2)
+    was_trained = model.scaling.on_host()[2] != 1
+    share = thresholds.KEEP_UNITS_IF_TRAINED if was_trained else thresholds.KEEP_UNITS_IF_NEW
+    if error(model) < share * standing_still:
         candidates.append(model)
     return min(candidates, key=error) if len(candidates) > 1 else rescaled
 
 
-def restarts(model: Model, pairs: Pair, seed: int) -> Iterator[Model]:
+def restarts(model: Model, problem: Problem, pairs: Pair, seed: int) -> Iterator[Model]:
     """New random weights, for when a fit stalls."""
-    for attempt in range(_MAX_RESTARTS):
+    for attempt in range(0 if problem.frozen or problem.costly else thresholds.MAX_RESTARTS):
         yield model.redrawn(1000 * seed + attempt + 1001).rescaled(pairs)
