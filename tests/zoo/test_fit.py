@@ -116,7 +116,7 @@ def test_a_derivative_that_is_not_finite_is_named():
     def contact(x, t):
         return -jnp.sqrt(jnp.maximum(x[0], 0) ** 3)
 
-    model = sz.create("phnn", 2, energy="quadratic", force=contact)
+    model = sz.create("phnn", 2, energy="quadratic", inputs=1, force=contact)
     with pytest.raises(sz.SympzooError, match="derivative is not"):
         sz.fit(model, sz.system("damped_oscillator").sample(50, 0.1))
 

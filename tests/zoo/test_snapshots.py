@@ -32,7 +32,7 @@ def test_a_killed_fit_goes_on_from_its_snapshot(tmp_path, monkeypatch):
 
 
 def pushed(strength=1.0):
-    return sz.create("phnn", 2, energy="quadratic", inputs=1, force=lambda x, t, u: strength * u[0])
+    return sz.create("phnn", 2, energy="quadratic", inputs=1, force=lambda x, t: strength * x[0])
 
 
 @pytest.fixture(scope="module")

@@ -152,7 +152,7 @@ def test_the_command_saves_a_model_and_says_if_the_data_loses_energy(tmp_path, d
     assert (tmp_path / "swing.png").read_bytes().startswith(b"\x89PNG")
     model = sz.load(tmp_path / "swing")
     assert model.card.state_names == ("angle", "rate") and model.card.limits.fixed_step
-    model([0.0, 0.0], 0.033)
+    model([0.0, 0.0], 1 / 30)
     with pytest.raises(sz.OutsideLimitsError):
         model([0.0, 0.0], 0.035)
 

@@ -23,8 +23,7 @@ _TERMS = {
 
 def fit_report(report: Report) -> Figure:
     """Forecasts against held-out data, their errors, the training, and what was learned."""
-    known, *arguments = known_rows(report.recording, report.states)
-    terms = report.model.terms_along(*arguments)
+    known, terms = known_rows(report.recording, report.states)[0], report.terms
     drawings: list[Callable[[Report, Axes], None]] = [_forecasts, _errors, _training]
     drawings += [_amplitude] * ("energy" not in terms)
     drawings += [partial(_term, name, known, values) for name, values in terms.items()]

@@ -1,6 +1,7 @@
 """Free-running forecasts along a recording, each from a state found in a few warm-up rows."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,8 @@ from sympzoo.training import thresholds
 from sympzoo.training.pairing import matched
 from sympzoo.training.segments import Segments
 from sympzoo.training.shooting import free_run
+
+_FREE_PADDING = 100_000  # So many needless steps take less time than compiling another length.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,25 +76,21 @@ def forecast(
         raise SympzooError(f"No run is longer than the warm-up of {warmup} rows.")
     starts, guess = np.array([span.start for span in spans]), np.zeros_like(data.x)
     guess[starts] = _states_at(model, data, starts, warmup)
-    segments = Segments.of(model, data, guess, spans)
-    path, ahead = segments.run(free_run, model), segments.in_data.copy()
-    ahead[:, 0] = False
-    rows, x = segments.rows[ahead], np.full_like(data.x, np.nan)
-    x[rows] = path[ahead]
+    x = np.full_like(data.x, np.nan)
+    taken = [_run_along(model, data, guess, group, into=x) for group in _of_like_length(spans)]
+    steps_taken = jax.tree.map(lambda *parts: np.concatenate(parts), *taken)
+    rows = np.concatenate([np.arange(span.start + 1, span.stop) for span in spans])
     errors = np.where(np.isfinite(x[rows]), x[rows], np.inf) - data.x[rows]
     with np.errstate(over="ignore", invalid="ignore"):
         rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
-    steps_taken = jax.tree.map(
-        lambda column: column[:, :-1][ahead[:, 1:]],
-        (path, segments.stacked.dt, segments.stacked.drive),
-    )
     outside = 1 - float(np.mean(guard.inside(model.card, *steps_taken)))
     notes = _notes_on(data, rmse)
     if outside:
         breach = guard.first_breach(model.card, *steps_taken)
         notes.append(f"In {100 * outside:.3g}% of the steps a limit was passed: {breach}.")
     names = model.card.state_names
-    return Forecast(x, starts, path.shape[1] - 1, rmse, outside, notes, data, names)
+    longest = max(span.stop - span.start for span in spans) - 1
+    return Forecast(x, starts, longest, rmse, outside, notes, data, names)
 
 
 def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) -> np.ndarray:
@@ -106,6 +105,26 @@ def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) ->
     if not np.isfinite(state).all():
         raise failed_step("In the warm-up, ")
     return state
+
+
+def _of_like_length(spans: list[slice]) -> list[list[slice]]:
+    """One group, which compiles once, unless padding to the longest would be most of the work."""
+    lengths = np.array([span.stop - span.start for span in spans])
+    if lengths.max() * len(spans) <= 4 * lengths.sum() + _FREE_PADDING:
+        return [spans]
+    kinds = np.log2(lengths) // 2
+    return [list(itertools.compress(spans, kinds == kind)) for kind in np.unique(kinds)]
+
+
+def _run_along(
+    model: Model, data: Dataset, guess: np.ndarray, spans: list[slice], *, into: np.ndarray
+) -> tuple[Any, ...]:
+    """Write the run from the first row of each span. Returns each step's state, dt and drive."""
+    segments = Segments.of(model, data, guess, spans)
+    path, is_step = segments.run(free_run, model), segments.in_data[:, 1:]
+    into[segments.rows[:, 1:][is_step]] = path[:, 1:][is_step]
+    arguments = path, segments.stacked.dt, segments.stacked.drive
+    return jax.tree.map(lambda column: column[:, :-1][is_step], arguments)
 
 
 def _notes_on(data: Dataset, rmse: np.ndarray) -> list[str]:

@@ -10,7 +10,7 @@ from sympzoo.models.model import Model
 from sympzoo.models.weights import named_variables
 
 # What a model puts before the name of a part, and a user may leave out.
-_PREFIXES = ("", "learned_", "functions.", "series.")
+_PREFIXES = ("", "learned_", "functions.", "weight_series.")
 
 
 def frozen_names(model: Model, freeze: Any) -> frozenset[str]:

@@ -8,9 +8,10 @@ import contextlib
 import dataclasses
 import itertools
 import math
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.training import thresholds
@@ -19,7 +20,7 @@ from sympzoo.training.problem import Problem
 from sympzoo.training.search import Search, blas_threads
 
 _MAX_ROUNDS, _ITERATIONS_OF_A_ROUND, _GAIN_OF_A_ROUND = 8, 3, 1.5
-_MOST_NAMED = 10
+_MOST_NEIGHBOURS, _MOST_NAMED = 2000, 10
 
 
 def without(data: Dataset, rows: np.ndarray) -> Dataset:
@@ -47,9 +48,8 @@ def far_out(data: Dataset) -> np.ndarray:
         distances = np.nan_to_num(np.abs(column - np.nanmedian(column)))
         marked |= _above_a_gap(distances, thresholds.FAR_OUT, thresholds.MAX_OUTLIER_SHARE)
     # A long stretch of such rows is motion, and so is a run that has no others.
-    burst = thresholds.MAX_OUTLIER_BURST + 1
-    long = minimum_filter1d(marked, burst, mode="constant")
-    long = maximum_filter1d(long, burst, origin=burst % 2 - 1)
+    stretches = np.cumsum(~marked)
+    long = np.bincount(stretches, marked)[stretches] > thresholds.MAX_OUTLIER_BURST
     runs = data.run_numbers
     return marked & ~long & (np.bincount(runs, ~marked) > 0)[runs]
 
@@ -61,8 +61,9 @@ def spikes(errors: np.ndarray, noise_floor: np.ndarray) -> np.ndarray:
     """
     sizes = np.abs(errors)
     noise = np.maximum(np.nanmedian(sizes, axis=0) / 0.6745, noise_floor)
-    width = 2 * thresholds.MAX_OUTLIER_BURST + 3
-    around = median_filter(np.where(np.isnan(sizes), noise, sizes), (width, 1), mode="mirror")
+    reach = thresholds.MAX_OUTLIER_BURST + 1
+    padded = np.pad(np.where(np.isnan(sizes), noise, sizes), ((reach, reach), (0, 0)), "reflect")
+    around = np.median(sliding_window_view(padded, 2 * reach + 1, axis=0), axis=-1)
     marked = (sizes > thresholds.GROSS * np.maximum(noise, around)).any(1)
     return marked & (marked.mean() <= thresholds.MAX_OUTLIER_SHARE)
 
@@ -73,22 +74,14 @@ def misfits(search: Search, problem: Problem, data: Dataset) -> np.ndarray:
     Args:
         problem: That of all the single steps of `data`.
     """
-    rows = np.zeros(len(data.t), bool)
-    if problem.start.size > thresholds.MAX_SECOND_ORDER_WEIGHTS:
-        return rows
-    # An outlier in the held-out data makes a poor model seem the best, and may hide in its errors.
-    for model in search.finalists():
-        if (steps := _gross_steps(problem.starting_from(model), search.penalty)).any():
-            break
-    complete = ~np.isnan(data.x).any(1)
-    starts = np.zeros_like(rows)
-    starts[np.flatnonzero((data.dt[:-1] > 0) & complete[:-1] & complete[1:])[steps]] = True
-    ends, is_first, is_last = np.roll(starts, 1), np.roll(data.dt == 0, 1), data.dt == 0
-    # A row between two wrong steps explains both. A lone one is blamed on the rows that no other
-    # step vouches for, or else on its end.
-    lone = starts & ~ends & ~np.roll(starts, -1)
-    blames_its_end = lone & (np.roll(is_last, -1) | ~is_first)
-    return (starts & ends) | (lone & is_first) | np.roll(blames_its_end, 1)
+    if problem.start.size <= thresholds.MAX_SECOND_ORDER_WEIGHTS:
+        # An outlier among the held-out steps makes a poor model seem the best, and hides in its
+        # errors.
+        for model in search.finalists():
+            gross, errors = _gross_steps(problem.starting_from(model), search.penalty)
+            if gross.any():
+                return _rows_to_blame(data, gross, errors)
+    return np.zeros(len(data.t), bool)
 
 
 def note_on(data: Dataset, rows: np.ndarray) -> str:
@@ -105,40 +98,72 @@ def note_on(data: Dataset, rows: np.ndarray) -> str:
     )
 
 
-def _gross_steps(problem: Problem, penalty: float) -> np.ndarray:
-    """Fit on without the worst steps, and if a gap then opens above the rest, also with them."""
+def _gross_steps(problem: Problem, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    """Marks the steps with gross errors, and gives every step's error in a fit without those.
+
+    It fits on without the worst steps and, if a gap then opens above the rest, also with them.
+    """
     share, rounding = 2 * thresholds.MAX_OUTLIER_SHARE, np.finfo(problem.dtype).eps ** 0.75
-    trimmed, errors, rounds = problem, _errors(problem), 0
-    while rounds < _MAX_ROUNDS:
+    trimmed, errors = problem, _errors(problem)
+    for _ in range(_MAX_ROUNDS):
         typical = max(np.median(errors), rounding)
         worst = errors > max(np.quantile(errors, 1 - share), thresholds.GROSS * typical)
         if not worst.any():
             break
-        trimmed, rounds = _improved(trimmed, ~worst, penalty), rounds + 1
+        trimmed = _improved(trimmed, ~worst, penalty, _ITERATIONS_OF_A_ROUND)
         errors = _errors(trimmed)
         if np.median(errors) > typical / _GAIN_OF_A_ROUND:
             break
     gross = _above_a_gap(np.maximum(errors, rounding), thresholds.HARM, share)
     if not gross.any():
-        return gross
-    # A true step that lies apart from the others is wrong only while it is left out.
-    for _ in range(rounds):
-        problem = _improved(problem, ~gross, penalty, always=gross)
-    with_them = _errors(problem)
-    harm = np.linalg.norm(with_them[~gross]) > thresholds.HARM * np.linalg.norm(errors[~gross])
-    usual = np.median(with_them) if harm else with_them[~gross].max()
-    return gross & (with_them > thresholds.GROSS * usual)
+        return gross, errors
+    # A true step that lies apart from the others is wrong mainly because it was left out. Fitting
+    # it does harm the others, so only an error that then stays gross can tell against it.
+    iterations = _MAX_ROUNDS * _ITERATIONS_OF_A_ROUND
+    with_them = _errors(_improved(problem, ~gross, penalty, iterations, always=gross))
+    others = with_them[~gross]
+    harms = np.linalg.norm(others) > thresholds.HARM * np.linalg.norm(errors[~gross])
+    usual = np.where(harms & ~_remote(problem, gross), np.median(others), others.max())
+    return gross & (with_them > thresholds.GROSS * usual), errors
+
+
+def _rows_to_blame(data: Dataset, gross: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Marks the rows that explain the gross steps."""
+    complete, runs = ~np.isnan(data.x).any(1), data.run_numbers
+    firsts = np.flatnonzero((data.dt[:-1] > 0) & complete[:-1] & complete[1:])
+    error_from, rows = np.full(len(data.t), np.inf), np.zeros(len(data.t), bool)
+    error_from[firsts], firsts = errors, firsts[gross]
+    apart = (np.diff(firsts) > thresholds.MAX_OUTLIER_BURST) | (np.diff(runs[firsts]) > 0)
+    for group in np.split(firsts, np.flatnonzero(apart) + 1):
+        if len(group) > 1:  # One step leaves the motion, and another returns to it.
+            rows[group[0] + 1 : group[-1] + 1] = True
+        else:  # Of its two ends, the one that the step beyond it vouches for less.
+            before, after = error_from[group[0] - 1], error_from[group[0] + 1]
+            rows[group], rows[group + 1] = before >= after, after >= before
+    return rows
+
+
+def _remote(problem: Problem, steps: np.ndarray) -> np.ndarray:
+    """Marks those of the steps that start and end where the other steps are sparse."""
+    from scipy.spatial import KDTree  # It is slow to import, and seldom needed.
+
+    starts, ends = (x / problem.spread for x in (problem.samples.x, problem.samples.x_next))
+    others = starts[~steps][:: math.ceil(len(steps) / _MOST_NEIGHBOURS)]
+    tree, remote = KDTree(others), np.zeros_like(steps)
+    sparse = np.quantile(tree.query(others, [2])[0], 0.9)
+    remote[steps] = np.minimum(*(tree.query(x[steps])[0] for x in (starts, ends))) > sparse
+    return remote
 
 
 def _improved(
-    problem: Problem, steps: np.ndarray, penalty: float, *, always: np.ndarray | bool = False
+    problem: Problem, steps: np.ndarray, penalty: float, iterations: int, *, always: Any = False
 ) -> Problem:
     """The problem, starting from weights that had a few more iterations on the marked steps."""
     every = math.ceil(len(problem) / (3 * problem.subsample_size))
     part = problem.on(problem.take(steps & (np.arange(len(steps)) % every == 0) | always))
     theta, iterates = problem.start, levenberg_marquardt(part, penalty)
     with contextlib.suppress(NotDifferentiableError), blas_threads(problem):
-        for better, _ in itertools.islice(iterates, _ITERATIONS_OF_A_ROUND):
+        for better, _ in itertools.islice(iterates, iterations):
             theta = better
     return dataclasses.replace(problem, start=theta)
 

@@ -8,13 +8,15 @@ import numpy as np
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import rows_per_radian
 from sympzoo.models.model import Model
-from sympzoo.models.phnn.model import PseudoHamiltonian
+from sympzoo.models.scaling import centre_and_spread
+from sympzoo.training.aliasing import MAX_RATE_TIMES_STEP, rate_times_step
 from sympzoo.training.fitting import FitResult
 from sympzoo.training.forecasting import Forecast, forecast
 from sympzoo.wording import aligned
 
 _MOST_RUNS, _MOST_ROWS = 100, 20_000
 _CLEAR_LOSS = 0.8  # Of the squared amplitude, from the first third of a run to the last.
+_RUNAWAY = 3.0  # A run this many half ranges from the middle of the data has left it for good.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Report:
         held_out, forecast: Held-out data, or the start of it, and the forecasts along it.
         recording, states: The data, or the start of it, and its rows with nothing left unknown
             but a warm-up.
+        terms: The model's energy, damping and force at those rows, as far as the data tells them.
         figures: Every number in the text.
         notes: What the user should know before trusting the model.
     """
@@ -34,6 +37,7 @@ class Report:
     forecast: Forecast
     recording: Dataset
     states: np.ndarray
+    terms: dict[str, np.ndarray]
     figures: dict[str, Any]
     notes: list[str]
     result: FitResult
@@ -52,37 +56,50 @@ def report(result: FitResult) -> Report:
     ahead, states = forecast(model, held_out, steps=steps, warmup=warmup), recording.x
     if data.hidden.any():
         states = np.where(np.isnan(states), forecast(model, recording, steps=steps).x, states)
-    measured = np.flatnonzero(~data.hidden)
+    missing = np.delete(np.isnan(data.x[:, ~data.hidden]), result.outliers, axis=0)
     figures: dict[str, Any] = {
         "model": model.card.architecture,
         "steps": len(data),
         "runs": len(data.runs()),
-        "missing_values": int(np.isnan(data.x[:, measured]).sum()),
+        "missing_values": int(missing.sum()),
+        "outliers": len(result.outliers),
         "steps_per_window": result.window,
         "iterations": result.history[-1].number,
         "stopped": result.stopped,
         **ahead.figures,
     }
-    notes = []
+    notes = [*data.notes, *result.warnings]
     if result.held_out is data:
         notes.append("Nothing was held out, so the forecasts are of the training data.")
     notes += ahead.notes
     for i in data.wrapping():
-        notes.append(f"{names[i]} jumps by about 2π. If it is an angle, say so with --angles.")
-    if isinstance(model, PseudoHamiltonian):
-        figures |= _terms(model, recording, states)
-        if model.learned_force is not None and model.config.rest is None:
-            notes.append(
-                "No data can tell a constant force from a slope of the energy, so the force was "
-                "given a mean of zero. The option `rest` settles it."
-            )
+        notes.append(f"{names[i]} jumps by about 2π. If it is an angle, name it with `angles=`.")
+
+    if len(data) > len(data.runs()):
+        whole = forecast(model, data, warmup=warmup)
+        figures["whole_run_rmse"] = whole.figures["forecast_rmse"]
+        notes += _on_running_away(model, whole)
+
+    terms = model.terms_along(*known_rows(recording, states)[1:])
+    rate = rate_times_step(model, dataclasses.replace(recording, x=states))
+    if rate > MAX_RATE_TIMES_STEP:
+        terms = {}
+        notes.append(
+            f"At such long steps the model's terms are not determined: |λ|·dt ≈ {rate:.2g}, "
+            "where λ is the motion's fastest rate. The model may forecast such steps well, but its "
+            "energy, damping and force are not the system's. Sample faster to learn those."
+        )
+    else:
+        figures |= _sizes(terms, names)
+        notes += model.remarks()
+
     if model.keeps_energy and (kept := _energy_kept(model, recording, warmup)) < _CLEAR_LOSS:
         notes.append(
             f"The data loses energy: its squared amplitude falls by {1 - kept:.0%} from the first "
             f"third to the last. This {model.card.architecture} conserves energy, so its long "
             "forecasts will be too large. Fit a phnn, which learns the damping."
         )
-    return Report(model, held_out, ahead, recording, states, figures, notes, result)
+    return Report(model, held_out, ahead, recording, states, terms, figures, notes, result)
 
 
 def known_rows(data: Dataset, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any, Any]:
@@ -96,16 +113,31 @@ def _start_of(data: Dataset) -> Dataset:
     return data.only([slice(r.start, min(r.stop, r.start + _MOST_ROWS // len(runs))) for r in runs])
 
 
-def _terms(model: PseudoHamiltonian, data: Dataset, states: np.ndarray) -> dict[str, Any]:
-    """The mean of R's diagonal and the RMS of F, over the data."""
-    (_, x, t, u), names, terms = known_rows(data, states), model.card.state_names, {}
-    if model.config.damping is not None:
-        damping = np.diagonal(np.asarray(model.dissipation(x)).mean(0))
-        terms["damping"] = {names[i]: float(damping[i]) for i in np.flatnonzero(damping)}
-    if model.config.force is not None:
-        force = np.sqrt(np.mean(np.asarray(model.force(x, t, u)) ** 2, axis=0))
-        terms["force_rms"] = {names[i]: float(force[i]) for i in np.flatnonzero(force)}
-    return terms
+def _sizes(terms: dict[str, np.ndarray], names: tuple[str, ...]) -> dict[str, Any]:
+    """The mean damping and the RMS force on each state that has any."""
+    sizes = {}
+    if "damping" in terms:
+        sizes["damping"] = terms["damping"].mean(0)
+    if "force" in terms:
+        sizes["force_rms"] = np.sqrt(np.mean(terms["force"] ** 2, axis=0))
+    return {key: {names[i]: float(v[i]) for i in np.flatnonzero(v)} for key, v in sizes.items()}
+
+
+def _on_running_away(model: Model, whole: Forecast) -> list[str]:
+    """A note if one free run along each recording leaves the range that the data keeps to."""
+    data = whole.data
+    bounded = np.setdiff1d(np.flatnonzero(~data.hidden), model.angles)
+    centre, spread = centre_and_spread(data.x[:, bounded])
+    distances = np.abs(whole.x[:, bounded] - centre) / spread
+    (rows,) = np.nonzero((distances > _RUNAWAY).any(1))
+    if not len(rows) and not np.isinf(whole.rmse).any():
+        return []
+    when = f" at t = {data.t[rows[0]]:.12g}" if len(rows) else ""
+    return [
+        f"The model is unstable, and the data is not: run freely along the whole recording, it "
+        f"leaves the data's range{when}. Trust it for short forecasts alone. Longer windows, with "
+        "`window=`, or a model whose damping cannot add energy may mend that."
+    ]
 
 
 def _energy_kept(model: Model, data: Dataset, warmup: int | None) -> float:
