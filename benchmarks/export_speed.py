@@ -12,11 +12,11 @@ from pathlib import Path
 import jax
 import numpy as np
 import onnx
-from compiled_loop import CompiledLoop, best_seconds
 
 import sympzoo as sz
 from sympzoo.export.graph import count_nodes
 from sympzoo.export.onnx_file import onnx_session
+from sympzoo.export.timing import CompiledLoop, best_seconds
 from sympzoo.models.pair import Pair
 
 jax.config.update("jax_enable_x64", True)

@@ -7,11 +7,11 @@ import sys
 
 import jax
 import numpy as np
-from classical import integrators
-from compiled_loop import CompiledLoop, best_seconds
 from matplotlib.figure import Figure
 
 import sympzoo as sz
+from sympzoo.analysis.classical import integrators
+from sympzoo.export.timing import CompiledLoop, best_seconds
 
 jax.config.update("jax_enable_x64", True)
 

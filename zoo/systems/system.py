@@ -92,6 +92,10 @@ class System:
         with jax.enable_x64(True):
             return np.asarray(self._fields(x, t, u)).reshape(*batch, self.dim)
 
+    def field_of_one_state(self, x: State, t: Scalar) -> State:
+        """ẋ with the inputs at zero. It is traceable."""
+        return self._functions[1](x, t, np.zeros(len(self.input_names)))
+
     def flow(self, x: Any, dt: Any, *, t: Any = 0.0, u: Any = None) -> np.ndarray:
         """The true states after `dt`, good to about 1e-14, with the inputs held."""
         batch, *columns = self._flattened(x, dt, t, u)
