@@ -1,22 +1,25 @@
 """`fit`: from a model and data to a trained copy of the model."""
 
 import dataclasses
+import functools
 import math
 import os
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from flax import nnx
 
 from sympzoo import devices
 from sympzoo.data.dataset import Dataset
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.models.weights import weight_count
-from sympzoo.training import outliers, thresholds
+from sympzoo.models.weights import named_variables, weight_count
+from sympzoo.training import outliers, parameters, thresholds
 from sympzoo.training.freezing import frozen_names
 from sympzoo.training.pairing import matched, named_after
-from sympzoo.training.plan import Plan, train
+from sympzoo.training.plan import Plan, Trained, train
 from sympzoo.training.progress import progress_line
 from sympzoo.training.search import Iteration, Search, Stop
 
@@ -67,6 +70,7 @@ def fit(
     max_seconds: float | None = None,
     penalty: float = 1.0,
     freeze: Any = (),
+    estimate: Sequence[str] = (),
     check: bool = True,
     keep_outliers: bool = False,
     seed: int = 0,
@@ -86,6 +90,8 @@ def fit(
         penalty: How strongly to keep the layers near the identity.
         freeze: The weights to leave as they are: names or patterns such as "directions", or NNX
             filters such as `nnx.PathContains("bias")`.
+        estimate: The parameters to find from the data. A new model estimates all that the data
+            lacks, and a trained one holds them by default.
         check: Refuse data that seems not to suit the model, such as columns out of order.
         keep_outliers: Fit every row. By default gross outliers are set aside, with a warning.
         snapshots: A folder that keeps the best model so far. The same call goes on from there
@@ -106,13 +112,23 @@ def fit(
             validation = outliers.without(validation, outliers.far_out(validation))
     elif not 0 <= validation <= 0.9:
         raise SympzooError(f"validation is a share from 0 to 0.9, or a Dataset, got {validation}.")
-    plan = Plan(
-        validation=validation,
-        window=window,
-        frozen=frozen_names(model, freeze),
-        check=check,
-        keep_outliers=keep_outliers,
+    plan = Plan(validation=validation, window=window, check=check, keep_outliers=keep_outliers)
+    new_search = functools.partial(
+        Search, optimizer=optimizer, penalty=penalty, max_seconds=max_seconds, seed=seed
     )
+
+    estimated, freeze = parameters.to_estimate(model, data, estimate, freeze)
+    model = parameters.at_the_datas_values(model, data)
+    if first := parameters.through_weights(model, estimated):
+        result = _estimate_alone(new_search(iterations=iterations), model, data, first, plan)
+        model, estimated = result.model, [name for name in estimated if name not in first]
+        if not estimated and frozen_names(model, freeze).issuperset(_weights(model)):
+            return result
+    model = parameters.member_for(model, data)
+    plan = dataclasses.replace(plan, frozen=frozen_names(model, freeze))
+    if not estimated and plan.frozen.issuperset(_weights(model)):
+        raise SympzooError("The model has no weights left to train.")
+
     saved = None
     if snapshots is not None:
         from sympzoo.training.snapshots import Snapshots  # It imports orbax, which is slow.
@@ -127,30 +143,43 @@ def fit(
             if saved:
                 saved(search)
 
-        search = Search(
-            optimizer=optimizer,
-            penalty=penalty,
-            iterations=iterations,
-            max_seconds=max_seconds,
-            seed=seed,
-            watch=watch,
-        )
-        trained = train(search, moved(named_after(model, data)), data, plan)
-    result = FitResult(
-        model=moved(trained.model),
+        search = new_search(iterations=iterations, watch=watch)
+        start = parameters.with_estimates(named_after(model, data), estimated)
+        trained = train(search, moved(start), data, plan)
+    result = _result(
+        parameters.without_estimates(moved(trained.model)), trained, search, data, plan
+    )
+    for warning in result.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return result
+
+
+def _estimate_alone(
+    search: Search, model: Model, data: Dataset, names: list[str], plan: Plan
+) -> FitResult:
+    """Fit these parameters with every weight held, so that the model stays a family."""
+    start = parameters.with_estimates(named_after(model, data), names)
+    trained = train(search, start, data, dataclasses.replace(plan, frozen=_weights(model)))
+    found = model.with_parameters(**parameters.estimates_of(trained.model))
+    return _result(found, trained, search, data, plan)
+
+
+def _result(model: Model, trained: Trained, search: Search, data: Dataset, plan: Plan) -> FitResult:
+    holds_out = isinstance(plan.validation, Dataset) or plan.validation
+    return FitResult(
+        model=model,
         history=search.history,
         validation_mse=search.score.mse,
         stopped=search.stop,
         window=trained.window,
         data=trained.data,
-        held_out=trained.held_out
-        if isinstance(validation, Dataset) or validation
-        else trained.data,
+        held_out=trained.held_out if holds_out else trained.data,
         outliers=np.flatnonzero((np.isnan(trained.data.x) > np.isnan(data.x)).any(1)),
     )
-    for warning in result.warnings:
-        warnings.warn(warning, stacklevel=2)
-    return result
+
+
+def _weights(model: Model) -> frozenset[str]:
+    return frozenset(named_variables(model, nnx.Param))
 
 
 def _is_large(model: Model, data: Dataset) -> bool:

@@ -16,11 +16,13 @@ _PREFIXES = ("", "learned_", "functions.", "weight_series.")
 def frozen_names(model: Model, freeze: Any) -> frozenset[str]:
     """The dotted names of the weights that match any of these patterns or NNX filters."""
     names, frozen = list(named_variables(model, nnx.Param)), set()
-    for each in freeze if isinstance(freeze, list | tuple | set | frozenset) else [freeze]:
+    for each in listed(freeze):
         frozen.update(_matching(names, each) if isinstance(each, str) else _filtered(model, each))
-    if frozen.issuperset(names):
-        raise SympzooError("The model has no weights left to train.")
     return frozenset(frozen)
+
+
+def listed(freeze: Any) -> list[Any]:
+    return list(freeze) if isinstance(freeze, list | tuple | set | frozenset) else [freeze]
 
 
 def _matching(names: list[str], pattern: str) -> list[str]:

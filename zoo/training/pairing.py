@@ -38,6 +38,9 @@ def matched(model: Model, data: Dataset) -> Dataset:
         raise SympzooError(
             f"The model takes {model.input_count} inputs, and the data has {inputs}."
         )
+    for name in data.parameters.keys() - card.parameters.keys():
+        if np.ptp(data.parameters[name]):
+            raise SympzooError(f"The data varies {name}, which is not a parameter of the model.")
     if not len(data):
         raise SympzooError("The data holds no step: a run needs at least two rows.")
     if data.hidden.all():

@@ -1,6 +1,7 @@
 """What a fit does with a model's parameters: takes them from the data, holds or estimates them."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 from flax import nnx
@@ -14,7 +15,8 @@ from sympzoo.models.functions import named_parameters
 from sympzoo.models.model import Model
 from sympzoo.models.parameters import Condition, Parameter
 from sympzoo.models.record import Interval
-from sympzoo.models.weights import Draw
+from sympzoo.models.weights import Draw, named_variables
+from sympzoo.training.freezing import listed
 
 DEGREE = 3
 """Of the series in a parameter that varies in the data, unless the model has one already."""
@@ -22,19 +24,28 @@ DEGREE = 3
 _MARGIN = 0.02  # How far a parameter's range reaches beyond the data, as a share of its span.
 
 
-def to_estimate(model: Model, data: Dataset, estimate: Sequence[str]) -> list[str]:
-    """The parameters that were asked for and, in a new model, all that the data lacks."""
-    names = checks.names(estimate)
+def to_estimate(
+    model: Model, data: Dataset, estimate: Sequence[str], freeze: Any
+) -> tuple[list[str], list[Any]]:
+    """The parameters that were asked for and, in a new model, all that the data lacks.
+
+    Freezing a function holds its parameters. So this also gives what else there is to freeze.
+    """
+    names, freeze = checks.names(estimate), listed(freeze)
+    terms = {each for each in freeze if isinstance(each, str) and each in model.functions}
+    held = {name for term in terms for name in named_parameters(model.functions[term])}
     for name in names:
         if name not in model.parameters:
             raise unknown("parameter", name, model.parameters)
+        if name in held:
+            raise SympzooError(f"{name} cannot be estimated while a term that names it is frozen.")
         if name in data.parameters:
             raise SympzooError(f"The data gives {name}, so there is nothing to estimate.")
         if _is_fixed(model.card.parameters[name]):
             raise SympzooError(f"This model was fitted at one value of {name}, and has no other.")
     is_new = model.card.dt is None
     for name, parameter in model.card.parameters.items():
-        if is_new and name not in (*names, *data.parameters) and not _is_fixed(parameter):
+        if is_new and name not in (*names, *held, *data.parameters) and not _is_fixed(parameter):
             names.append(name)
     for name in names:
         if name not in _in_functions(model) and (is_new or not _in_weights_or_units(model)):
@@ -42,7 +53,9 @@ def to_estimate(model: Model, data: Dataset, estimate: Sequence[str]) -> list[st
                 f"The data has no values of {name}, and no function of the model names it, so "
                 "nothing can determine it. Give it with the data, as `parameters=`."
             )
-    return names
+    parts = ".".join(named_variables(model, nnx.Param)).replace("learned_", "").split(".")
+    weightless = terms.difference(parts)
+    return names, [each for each in freeze if not (isinstance(each, str) and each in weightless)]
 
 
 def through_weights(model: Model, names: Collection[str]) -> list[str]:
@@ -65,7 +78,10 @@ def member_for(model: Model, data: Dataset) -> Model:
     """The model as a family over just what varies in the data, with ranges to match.
 
     Training changes the weights where the data lies, so the rest of a family would be left wrong.
+    A pretrained model also gives up the symmetries of its own system, which the data may lack.
     """
+    if model.card.recipe:
+        model = model.without_symmetries()
     card = model.card
     if not (card.parameters or card.series):
         return model
@@ -103,15 +119,18 @@ def with_estimates(model: Model, names: Collection[str]) -> Model:
     return copy
 
 
+def estimates_of(model: Model) -> dict[str, float]:
+    """The values that those weights have reached."""
+    return {name: float(each()) for name, each in (model.parameter_estimates or {}).items()}
+
+
 def without_estimates(model: Model) -> Model:
-    """The model at the values that those weights have reached."""
+    """The model at those values, with its limits as they are."""
     if model.parameter_estimates is None:
         return model
     copy = nnx.clone(model)
     copy.parameter_estimates = nnx.data(None)
-    return copy.with_parameters(
-        **{name: float(each()) for name, each in model.parameter_estimates.items()}
-    )
+    return copy.with_limits(model.card.limits).with_parameters(**estimates_of(model))
 
 
 def _in_functions(model: Model) -> set[str]:

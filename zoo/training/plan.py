@@ -28,7 +28,7 @@ class Plan:
 
     validation: float | Dataset
     window: int | None
-    frozen: frozenset[str]
+    frozen: frozenset[str] = frozenset()
     check: bool
     keep_outliers: bool
 

@@ -17,6 +17,7 @@ from sympzoo.models.weights import hash_arrays, named_arrays, weights_hash
 from sympzoo.storage import load, require_destination, save
 from sympzoo.training.evaluation import predicted
 from sympzoo.training.pairing import pairs_for
+from sympzoo.training.parameters import without_estimates
 from sympzoo.training.plan import Plan
 from sympzoo.training.search import Search
 
@@ -43,7 +44,12 @@ class Snapshots:
     ) -> None:
         self.folder = require_destination(folder, overwrite=True)
         parts = {
-            "model": (model.card.architecture, repr(model.config), named_arrays(model)),
+            "model": (
+                model.card.architecture,
+                repr(model.config),
+                model.parameters,
+                named_arrays(model),
+            ),
             "data": data,
             "given functions": _steps_taken(model, data) if model.functions else None,
             **vars(plan) | {"frozen": sorted(plan.frozen)} | options,
@@ -66,7 +72,7 @@ class Snapshots:
         due = time.monotonic() - self._last >= SECONDS_BETWEEN_SNAPSHOTS
         if due and np.isfinite(search.score.relative) and jax.process_index() == 0:
             done = self.iterations_done + search.history[-1].number
-            best = search.model
+            best = without_estimates(search.model)
             model = best.with_card(
                 recipe={"snapshot_of": self._job, "iterations": done},
                 weights_hash=weights_hash(best),
