@@ -17,7 +17,7 @@ import sympzoo as sz
 from sympzoo.export.graph import count_nodes
 from sympzoo.export.onnx_file import onnx_session
 from sympzoo.export.timing import CompiledLoop, best_seconds
-from sympzoo.models.pair import Pair
+from sympzoo.training.enclosing import convex_domain
 
 jax.config.update("jax_enable_x64", True)
 
@@ -53,7 +53,8 @@ def nodes(path):
 
 def against_peer(method, folder, eager_seconds):
     model = sz.create(f"{method.lower()}_sympnet", dim=4, **CASES[method])
-    guarded = model.with_limits(model.limits_around(Pair(5 * STATES, 5 * STATES, np.ones(1))))
+    around = convex_domain(5 * STATES)
+    guarded = model.with_limits(sz.Limits(states=around.box.intervals, shapes=around.shapes))
     theirs, ours, with_guard = paths = [folder / f"{n}.onnx" for n in (method, "ours", "guarded")]
     sz.export.to_onnx(model, ours, dt=DT, overwrite=True)
     sz.export.to_onnx(guarded, with_guard, dt=DT, overwrite=True)

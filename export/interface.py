@@ -70,9 +70,11 @@ class Step:
         self.model, self.card = model, model.card
         if options.dt is None and self.card.limits:
             options = msgspec.structs.replace(options, dt=self.card.limits.only_step)
+        if options.guard:
+            guard.require_current(self.card, way_past="pass `guard=False`")
         if options.dt is not None and options.guard:
             dt = np.float64(options.dt)
-            guard.require_inside(self.card, None, dt, Drive(), way_past="`guard=False`")
+            guard.require_inside(self.card, None, dt, Drive(), way_past="pass `guard=False`")
         if options.energy and not hasattr(model, "energy"):
             raise SympzooError(f"A {self.card.architecture} has no energy to output.")
         if options.inverse and (model.uses_time or model.input_count):

@@ -70,8 +70,8 @@ def compare(probes: Probes, path: Path) -> ParityReport:
                 "step": _one_call(probes, runs, precision),
                 "long_run": _long_run(probes, run, precision),
             }
-            if step.model.symplectic:
-                checks["symplectic"] = _symplecticity(probes, run, precision)
+            if step.model.symplectic and (check := _symplecticity(probes, run, precision)):
+                checks["symplectic"] = check
             if step.options.guard and step.card.limits:
                 checks["guard"] = _guard(probes, run)
             if further := format_of(path).further_checks:
@@ -132,14 +132,19 @@ def _long_run(probes: Probes, run: Run, precision: _Precision) -> Check:
     return Check(error, tolerance, f"{len(orbits) * steps:,} steps of regular orbits")
 
 
-def _symplecticity(probes: Probes, run: Run, precision: _Precision) -> Check:
-    """ω(Mv, Mw) = ω(v, w), with M by differences of fourth order through the file itself."""
+def _symplecticity(probes: Probes, run: Run, precision: _Precision) -> Check | None:
+    """ω(Mv, Mw) = ω(v, w), with M by differences of fourth order through the file itself.
+
+    There is no such check if the limits are too thin to hold the differences.
+    """
     chosen = np.argsort(probes.growth)[:_ORBITS]
     dim, x = probes.step.model.dim, probes.inputs["x"][chosen]
     vectors = probes.reach * np.random.default_rng(1).uniform(-1, 1, (2, *x.shape))
     h = precision.difference / np.maximum(probes.growth[chosen], 1)[:, None]
     points = x + np.array([1, -1, 2, -2])[:, None, None, None] * h * vectors
     inputs = rows(probes.inputs, np.tile(chosen, 8)) | {"x": points.reshape(-1, dim)}
+    if np.isnan(probes.expected(inputs)["x_next"]).reshape(points.shape).any((0, 1, 3)).all():
+        return None
     ends = run(inputs)["x_next"].reshape(points.shape)
     near, far = probes.step.difference("x_next", ends[::2], ends[1::2])
     mapped = (8 * near - far) / (12 * h)

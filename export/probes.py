@@ -8,6 +8,7 @@ import numpy as np
 
 from sympzoo.export.graph import SHORT_STATE
 from sympzoo.export.interface import Arrays, Step
+from sympzoo.models import guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.limits import Limits
 
@@ -16,6 +17,8 @@ MAX_GROWTH = 1e3
 """An orbit is regular while it magnifies a small change less than this. Later, rounding rules."""
 
 _NUDGE = 1e-9
+_POOL = 500
+_DEEP = 0.9  # A reach at which no rounding can move a state out of the limits' shapes.
 
 
 class Range(NamedTuple):
@@ -30,8 +33,8 @@ def ranges(step: Step) -> dict[str, Range]:
     reach = np.full(model.dim, scale / 2)
     reach[list(model.angles)] = np.pi
     found = {"x": _range(step.card.box, np.full(model.dim, shift), reach)}
-    for ellipsoid in limits.ellipsoids[:1]:
-        found["x"] = found["x"]._replace(centre=np.array(ellipsoid.centre))
+    if limits.shapes:
+        found["x"] = found["x"]._replace(centre=_typical_state(step, found["x"]))
     if model.uses_time:
         found["t"] = _range([limits.time], np.zeros(1), np.ones(1) / rate)
     if count := model.input_count:
@@ -39,6 +42,15 @@ def ranges(step: Step) -> dict[str, Range]:
     if model.uses_next_input:
         found["u_next"] = found["u"]
     return found
+
+
+def _typical_state(step: Step, box: Range) -> np.ndarray:
+    """The middle of the limits or, if that is a hole in them, a state well inside."""
+    domain, rng = guard.domain(step.card), np.random.default_rng(0)
+    states = domain.sample(_POOL, rng, centre=box.centre, spread=box.reach)
+    if not len(states) or domain.reach(box.centre) <= _DEEP:
+        return box.centre
+    return states[domain.reach(states).argmin()]
 
 
 def _range(intervals: Any, centre: np.ndarray, reach: np.ndarray) -> Range:
@@ -66,6 +78,7 @@ class Probes:
 
     def __init__(self, step: Step) -> None:
         self.step, self.ranges, self.rng = step, ranges(step), np.random.default_rng(0)
+        self._domain = guard.domain(step.card)
         self._jitted = jax.jit(jax.vmap(step, [None if n == "dt" else 0 for n in step.inputs]))
         centre, reach = self.ranges["x"]
         self.reach = np.maximum(reach, 1e-6 * np.abs(centre) + np.finfo(np.float32).tiny)
@@ -77,7 +90,10 @@ class Probes:
             self.growth = self._separation(self.outputs["x_next"], twins)
             if (regular := self.growth < MAX_GROWTH).all():
                 return
-            inputs["x"] = centre + (inputs["x"] - centre) * np.where(regular, 1, 0.7)[:, None]
+            nearer = centre + 0.7 * (inputs["x"] - centre)
+            if not (deep := self._is_deep(nearer)).all():
+                nearer = np.where(deep[:, None], nearer, self._states())
+            inputs["x"] = np.where(regular[:, None], inputs["x"], nearer)
             if "dt" in inputs and attempt > 3 and not regular.any():
                 inputs["dt"] = (inputs["dt"] + self._steps[0]) / 2
         if not regular.any():
@@ -120,6 +136,8 @@ class Probes:
         for _ in range(calls):
             outputs, twins = self._with_twins(inputs, twins)
             regular = self._separation(outputs["x_next"], twins) < MAX_GROWTH
+            # At the very edge of a shape, rounding would decide whether an orbit goes on.
+            regular &= self._is_deep(inputs["x"]) | (not path)
             if not regular.any():
                 break
             path.append(np.where(regular[:, None], outputs["x_next"], np.nan))
@@ -136,8 +154,8 @@ class Probes:
             beyond = centre + (-1.0) ** each * 1.05 * reach
             batches.append(self.inputs | {name: np.where(one_by_one, beyond, values)})
             batches.append(self.inputs | {name: centre + (values - centre) * 1.2 ** (1 + each)})
-        if limits.dt and "dt" in self.inputs:
-            too_short = limits.dt[0] - 0.01 * limits.dt[1] - limits.dt_tolerance
+        if limits.steps and "dt" in self.inputs:
+            too_short = limits.steps[0] - 0.01 * limits.steps[1] - limits.dt_tolerance
             batches.append(self.inputs | {"dt": np.asarray(too_short)})
         return [{name: self._rounded(each) for name, each in batch.items()} for batch in batches]
 
@@ -162,13 +180,19 @@ class Probes:
         if dim > SHORT_STATE:  # a grid, on which noise would be no state that the model has seen
             shares = np.fft.irfft(np.fft.rfft(shares)[:, :4], dim)
             shares /= np.abs(shares).max(1, keepdims=True)
-        offsets = shares * reach
-        for ellipsoid in (self.step.card.limits or Limits()).ellipsoids[:1]:
-            axes = np.array(ellipsoid.axes)
-            directions = self.rng.normal(size=(COUNT, len(axes)))
-            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-            offsets += (directions - offsets @ axes.T) @ np.linalg.pinv(axes).T
-        return centre + offsets * np.linspace(0.95, 0.2, COUNT)[:, None]
+        states = centre + shares * reach * np.linspace(0.95, 0.2, COUNT)[:, None]
+        if self._domain.shapes:
+            pool = self._domain.sample(_POOL, self.rng, centre=centre, spread=reach)
+            if len(pool := pool[self._is_deep(pool)]):
+                states = np.where(
+                    self._is_deep(states)[:, None], states, np.resize(pool, states.shape)
+                )
+        return states
+
+    def _is_deep(self, x: np.ndarray) -> np.ndarray:
+        """Whether states lie well inside the limits, if those are more than a box."""
+        with np.errstate(all="ignore"):
+            return (self._domain.reach(x) <= _DEEP) | (not self._domain.shapes)
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(values, self.step.options.dtype).astype(np.float64)

@@ -54,8 +54,7 @@ class Card(Record, frozen=True, kw_only=True):
     @property
     def box(self) -> tuple[Interval | None, ...]:
         """The interval, or None, that the limits give each state."""
-        intervals = (self.limits and self.limits.states) or (None,)
-        return intervals * (len(self.state_names) // len(intervals))
+        return (self.limits or Limits()).box(len(self.state_names)).intervals
 
     def __hash__(self) -> int:
         # A card is static data under `jit`, which must hash it despite its dictionaries.

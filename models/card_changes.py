@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from sympzoo.models import guard
 from sympzoo.models.card import Card
 from sympzoo.models.errors import OutsideLimitsError, SympzooError, unknown
 from sympzoo.models.parameters import Factors, first_out_of_range
@@ -35,7 +34,8 @@ def checked_card(card: Card, changes: Mapping[str, Any], *, dim: int, input_coun
     for name in set(card.measured) - set(card.state_names):
         raise unknown("measured state", name, card.state_names)
     _check_parameters(card)
-    guard.check_limits(card)
+    if card.limits:
+        card.limits.check(dim, input_count)
     return card
 
 
@@ -54,6 +54,9 @@ def _check_parameters(card: Card) -> None:
         known += units.ratios
     for name in card.series.keys() - known:
         raise unknown("condition of the series", name, known)
+    known = known[len(_NOT_FOR_PARAMETERS) :]
+    for name in set(card.limits.conditions if card.limits else ()) - set(known):
+        raise unknown("condition of the limits", name, known)
 
 
 def at_parameters(card: Card, values: Mapping[str, np.ndarray]) -> tuple[Card, Factors | None]:

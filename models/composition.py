@@ -12,7 +12,6 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
-from sympzoo.models.record import Interval
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.weights import Draw
 
@@ -42,10 +41,6 @@ class Composition(Model):
     @property
     def linear(self) -> bool:
         return self.first.linear and self.second.linear
-
-    @property
-    def can_run_wild(self) -> bool:
-        return self.first.can_run_wild or self.second.can_run_wild
 
     def step(self, z: State, h: Scalar, drive: Drive) -> State:
         return self.second.advance(self.first.advance(z, h, drive), h, drive)
@@ -82,31 +77,11 @@ def compose(first: Model, second: Model) -> Composition:
 
     Each part takes the whole step, so models of H₁ and H₂ compose to a splitting of H₁ + H₂.
     """
-    model = Composition(first, second)
+    model, a, b = Composition(first, second), first.card.limits, second.card.limits
+    limits = (a or b) and (a or Limits()).within(b or Limits(), model.dim, model.angles)
     return model.with_card(
         architecture="composition",
         state_names=first.card.state_names,
         dt=min(filter(None, (first.card.dt, second.card.dt)), default=None),
-        limits=_within_both(first.card, second.card),
+        limits=limits,
     )
-
-
-def _within_both(first: Card, second: Card) -> Limits | None:
-    a, b = first.limits, second.limits
-    if a is None or b is None:
-        return a or b
-    return Limits(
-        dt=_overlap(a.dt, b.dt),
-        dt_tolerance=max(a.dt_tolerance, b.dt_tolerance),
-        states=tuple(map(_overlap, first.box, second.box)),
-        ellipsoids=a.ellipsoids + b.ellipsoids,
-    )
-
-
-def _overlap(a: Interval | None, b: Interval | None) -> Interval | None:
-    if a is None or b is None:
-        return a or b
-    low, high = max(a[0], b[0]), min(a[1], b[1])
-    if low > high:
-        raise SympzooError(f"The two models are valid nowhere together: {a} and {b} do not meet.")
-    return low, high

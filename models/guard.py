@@ -1,132 +1,156 @@
 """The one test of a model's limits: traced for loops and graphs, and put into words for errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
 from sympzoo.models.card import Card
-from sympzoo.models.errors import OutsideLimitsError, SympzooError
-from sympzoo.models.limits import Ellipsoid, Limits
+from sympzoo.models.domain import Domain
+from sympzoo.models.errors import OutsideLimitsError
+from sympzoo.models.limits import Limits
 from sympzoo.models.pair import Drive
-from sympzoo.models.record import Interval
-from sympzoo.models.scaling import centre_and_spread
+from sympzoo.models.parameters import Factors, bounded_values, conditions_at, first_out_of_range
+from sympzoo.models.shapes import Box, describe_interval, scaled_interval
+from sympzoo.models.weights import is_traced
 
-MARGIN = 0.1
-"""How far the limits reach beyond the data, as a share of its half range."""
-
-MAX_ELLIPSOID_DIM = 32
-
-_WAY_PAST = "extrapolate=True, --extrapolate or model.with_limits(None)"
+EXTRAPOLATE = "pass `extrapolate=True`"
+LIFT = "lift the limits with `model.with_limits(None)`"
 
 
 class _Bound(NamedTuple):
-    """Values that must lie in a range. That of an ellipsoid has no names."""
+    """Named values that must lie in a box, or within a tolerance of it.
+
+    Attributes:
+        unit: What the user's values are divided by, to be in the box's units.
+    """
 
     names: Sequence[str]
     values: Any
-    low: np.ndarray
-    high: np.ndarray
+    box: Box
+    unit: Any = None
     tolerance: float = 0.0
 
     def holds(self) -> Any:
-        low, high = self.low - self.tolerance, self.high + self.tolerance
-        return (self.values >= low.astype(self.values.dtype)) & (
-            self.values <= high.astype(self.values.dtype)
-        )
+        return self.box.holds(_divided(self.values, self.unit), self.tolerance)
+
+    def breach(self) -> str | None:
+        holds = self.holds()
+        if holds.all():
+            return None
+        index = np.unravel_index(holds.argmin(), holds.shape)
+        unit = 1.0 if self.unit is None else self.unit
+        value, unit = (np.broadcast_to(each, holds.shape)[index] for each in (self.values, unit))
+        interval = scaled_interval(self.box.intervals[index[-1]], unit)
+        value = f"{self.names[index[-1]]} = {value:.8g}"
+        return f"{value} is outside the model's limits ({describe_interval(interval)})"
 
 
-def _bound(names: Sequence[str], values: Any, intervals: Sequence[Interval | None]) -> _Bound:
-    low, high = np.transpose([interval or (-np.inf, np.inf) for interval in intervals])
-    return _Bound(names, values, low, high)
+def _divided(values: Any, unit: Any) -> Any:
+    return values if unit is None else values / unit
 
 
-def _bounds(card: Card, x: Any, dt: Any, drive: Drive) -> Iterator[_Bound]:
-    """Each limit with the values it applies to. What is passed as None is not tested."""
+def units(card: Card, parameters: Mapping[str, Any] | None) -> Factors:
+    """How much larger the units are at these parameters than on the card; None where no larger."""
+    if not (parameters and card.similarity):
+        return Factors(None, None, None)
+    before = {name: each.value for name, each in card.parameters.items()}
+    return card.similarity.factors(before, parameters)
+
+
+def conditions(card: Card, parameters: Mapping[str, Any] | None) -> dict[str, Any]:
+    """What a shape may depend on: the parameters, with these changed, and their ratios."""
+    values = {name: np.float64(each.value) for name, each in card.parameters.items()}
+    return conditions_at(card.similarity, {**values, **(parameters or {})})
+
+
+def domain(card: Card, parameters: Mapping[str, Any] | None = None) -> Domain:
+    """The valid states, in the card's units."""
     limits = card.limits or Limits()
-    if limits.dt and dt is not None:
-        yield _bound(["dt"], dt[..., None], [limits.dt])._replace(tolerance=limits.dt_tolerance)
+    values = conditions(card, parameters) if limits.conditions else {}
+    further = tuple(values[name] for name in limits.conditions)
+    return Domain(limits.box(len(card.state_names)), limits.shapes, limits.angles, further)
+
+
+def _bounds_of_drive(card: Card, dt: Any, drive: Drive, unit: Factors) -> Iterator[_Bound]:
+    limits, time = card.limits or Limits(), None if unit.time is None else unit.time[..., None]
+    if limits.steps and dt is not None:
+        yield _Bound(
+            ["dt"], dt[..., None], Box(intervals=(limits.steps,)), time, limits.dt_tolerance
+        )
     if limits.time and drive.t is not None:
-        yield _bound(["t"], drive.t[..., None], [limits.time])
+        yield _Bound(["t"], drive.t[..., None], Box(intervals=(limits.time,)), time)
     for u in (drive.u, drive.u_next):
         if any(limits.inputs) and u is not None:
-            yield _bound(card.input_names, u, limits.inputs)
-    if x is None:
-        return
-    if any(limits.states):
-        yield _bound(card.state_names, x, limits.states)
-    for ellipsoid in limits.ellipsoids:
-        offset = (x - np.asarray(ellipsoid.centre, x.dtype)) @ np.asarray(ellipsoid.axes, x.dtype).T
-        yield _bound([], (offset * offset).sum(-1, keepdims=True), [(0.0, 1.0)])
+            yield _Bound(card.input_names, u, Box(intervals=limits.inputs), unit.inputs)
 
 
 def inside(card: Card, x: Any, dt: Any, drive: Drive) -> Bool[Array, "..."]:
-    """Whether a step lies within the card's limits. Traceable, with any leading axes."""
+    """Whether a step lies within the card's limits. What is passed as None is not tested.
+
+    It is traceable and takes any leading axes. It is a single True if nothing is bounded.
+    """
     result: Any = np.True_
-    for bound in _bounds(card, x, dt, drive):
+    unit = units(card, drive.parameters)
+    for _, value, valid in bounded_values(card.parameters, card.similarity, drive.parameters or {}):
+        result = result & valid.contains(value)
+    for bound in _bounds_of_drive(card, dt, drive, unit):
         result = result & bound.holds().all(-1)
-    return result
+    if x is None:
+        return result
+    return result & domain(card, drive.parameters).contains(_divided(x, unit.state))
+
+
+@np.errstate(all="ignore")
+def first_breach(card: Card, x: Any, dt: Any, drive: Drive) -> str | None:
+    """Words for the first value outside the limits, if there is one. Takes numpy arrays."""
+    if breach := first_out_of_range(card.parameters, card.similarity, drive.parameters or {}):
+        return breach
+    unit = units(card, drive.parameters)
+    for bound in _bounds_of_drive(card, dt, drive, unit):
+        if breach := bound.breach():
+            return breach
+    valid = domain(card, drive.parameters)
+    if x is None or (holds := valid.contains(_divided(x, unit.state))).all():
+        return None
+    if breach := _Bound(card.state_names, valid.wrapped(x), valid.box, unit.state).breach():
+        return breach
+    state = np.broadcast_to(x, (*holds.shape, valid.dim))[~holds][0]
+    listed = ", ".join(map("{} = {:.6g}".format, card.state_names, state))
+    return f"the state {listed} is outside the model's limits (too far from its data)"
 
 
 def require_inside(
-    card: Card, x: Any, dt: Any, drive: Drive, *, when: str = "", way_past: str = _WAY_PAST
+    card: Card, x: Any, dt: Any, drive: Drive, *, when: str = "", way_past: str = EXTRAPOLATE
 ) -> None:
     if breach := first_breach(card, x, dt, drive):
         raise OutsideLimitsError(
-            f"{when}{breach}, where it was not trained. To go on regardless, use {way_past}."
+            f"{when}{breach}, where it was not trained. To go on regardless, {way_past}."
         )
 
 
-def first_breach(card: Card, x: Any, dt: Any, drive: Drive) -> str | None:
-    """Words for the first value outside the limits, if there is one. Takes numpy arrays."""
-    for bound in _bounds(card, x, dt, drive):
-        if len(outside := np.argwhere(~bound.holds())):
-            return _breach(card, bound, tuple(outside[0]), x)
-    return None
+def nan_outside(card: Card, result: Any, x: Any, dt: Any, drive: Drive) -> Any:
+    """A step's result, after an error for what is known to be outside; NaN for what is traced."""
+    if not is_traced(drive.parameters):
+        known = jax.tree.map(
+            lambda each: None if is_traced(each) else np.asarray(each), (x, dt, drive)
+        )
+        require_inside(card, *known, way_past=LIFT)
+    if not is_traced(x, dt, drive):
+        return result
+    # A product, so that derivatives are NaN too, and not a zero that looks like an optimum.
+    return (
+        result * jnp.where(inside(card, x, dt, drive), 1, jnp.nan).astype(result.dtype)[..., None]
+    )
 
 
-def _breach(card: Card, bound: _Bound, index: tuple[int, ...], x: Any) -> str:
-    if not bound.names:
-        state = ", ".join(map("{} = {:.4g}".format, card.state_names, x[index[:-1]]))
-        return f"the state {state} is outside the model's limits (an ellipsoid around its data)"
-    low, high = (np.broadcast_to(end, bound.values.shape)[index] for end in (bound.low, bound.high))
-    limit = f"only {low:.8g}" if low == high else f"{low:.6g} to {high:.6g}"
-    value = f"{bound.names[index[-1]]} = {bound.values[index]:.8g}"
-    return f"{value} is outside the model's limits ({limit})"
-
-
-def check_limits(card: Card) -> None:
-    """Refuse limits that do not suit the card's states and inputs."""
-    limits, dim = card.limits or Limits(), len(card.state_names)
-    rows = [row for each in limits.ellipsoids for row in (each.centre, *(each.axes or [()]))]
-    if len(limits.states) not in (0, 1, dim) or any(len(row) != dim for row in rows):
-        raise SympzooError(f"The limits do not describe {dim} states.")
-    if len(limits.inputs) not in (0, len(card.input_names)):
-        raise SympzooError(f"The limits do not describe {len(card.input_names)} inputs.")
-    for interval in (limits.dt, limits.time, *limits.states, *limits.inputs):
-        if interval and not (np.isfinite(interval).all() and interval[0] <= interval[1]):
-            raise SympzooError(f"The limit {interval} is no finite interval from low to high.")
-
-
-def box_around(values: np.ndarray, unbounded: Sequence[int] = ()) -> tuple[Interval | None, ...]:
-    """An interval for each column, a margin wider than the data."""
-    low, high = values.min(0), values.max(0)
-    margin = MARGIN * (high - low) / 2
-    intervals = zip((low - margin).tolist(), (high + margin).tolist(), strict=True)
-    return tuple(None if i in unbounded else each for i, each in enumerate(intervals))
-
-
-def ellipsoids_around(states: np.ndarray, unbounded: Sequence[int] = ()) -> tuple[Ellipsoid, ...]:
-    """The ellipsoid of the states' covariance that holds them all, where they determine one."""
-    bounded = np.delete(np.eye(states.shape[1]), unbounded, axis=0)
-    if not 2 <= len(bounded) <= min(MAX_ELLIPSOID_DIM, len(states) // 10):
-        return ()
-    centre = states.mean(0)
-    to_unit_box = bounded / centre_and_spread(states)[1]
-    variances, directions = np.linalg.eigh(np.cov(to_unit_box @ states.T))
-    # Data in a subspace still gets some thickness, or rounding alone would leave it.
-    axes = directions.T @ to_unit_box / np.sqrt(variances + 1e-4)[:, None]
-    reach = np.linalg.norm((states - centre) @ axes.T, axis=1).max()
-    axes /= (1 + MARGIN) * max(reach, 1.0)
-    return (Ellipsoid.of(centre, axes),)
+def require_current(card: Card, *, way_past: str = EXTRAPOLATE) -> None:
+    """Refuse limits that were set for other weights."""
+    if card.limits and card.limits.outdated:
+        raise OutsideLimitsError(
+            "The model's weights have changed since its limits were set. Set them anew with "
+            f"`sympzoo.fit_limits(model, data)`. To go on without any, {way_past}."
+        )

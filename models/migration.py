@@ -14,7 +14,13 @@ def migrated(card: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_1(card: dict[str, Any]) -> dict[str, Any]:
     names = tuple(card.get("input_names", ()))
-    return card | {"format_version": 2, "past_inputs": _past_inputs_among(names)}
+    limits = card.get("limits") and _with_shapes(**card["limits"])
+    return card | {"format_version": 2, "past_inputs": _past_inputs_among(names), "limits": limits}
+
+
+def _with_shapes(ellipsoids: Any = (), **limits: Any) -> dict[str, Any]:
+    """Format 1 had ellipsoids for its only shapes. Its flat cuts are those of a single axis."""
+    return limits | {"shapes": [{"shape": "ellipsoid", **each} for each in ellipsoids]}
 
 
 def _past_inputs_among(names: tuple[str, ...]) -> int:

@@ -20,11 +20,20 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.family import Family
 from sympzoo.models.functions import Function
 from sympzoo.models.limits import Limits
-from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.pair import Drive
 from sympzoo.models.scaling import Scalar, Scaling, State
 from sympzoo.models.signature import Signature
 from sympzoo.models.trainable import Trainable
-from sympzoo.models.weights import Draw, assign, checked_dtype, is_traced, weights_hash
+from sympzoo.models.weights import (
+    Checksums,
+    Draw,
+    assign,
+    checked_dtype,
+    checksums,
+    has_changed,
+    is_traced,
+    weights_hash,
+)
 
 States = Float[Array, "*batch dim"]
 
@@ -53,6 +62,7 @@ class Model(Family, Trainable):
             state_names=self.default_names,
             input_names=numbered("u", self.input_count),
         )
+        self._limits_set_for: Checksums = ()
 
     # What users call
 
@@ -77,7 +87,8 @@ class Model(Family, Trainable):
             parameters: Other values for some of its parameters: one, or one for each state.
 
         Raises:
-            OutsideLimitsError: If `dt` is not traced and lies outside the card's limits.
+            OutsideLimitsError: If a step lies outside the card's limits. Where that depends on
+                traced values, its result and derivatives are NaN instead.
         """
         return self._apply("advance", x, dt, Drive(t, u, u_next, parameters))
 
@@ -117,7 +128,13 @@ class Model(Family, Trainable):
             settings=msgspec.to_builtins(self.config),
             functions=tuple(sorted(self.functions)),
         )
-        if card.weights_hash and not is_traced(self) and card.weights_hash != weights_hash(self):
+        if is_traced(self):
+            return card
+        if card.limits and has_changed(self, self._limits_set_for):
+            card = msgspec.structs.replace(
+                card, limits=msgspec.structs.replace(card.limits, outdated=True)
+            )
+        if card.weights_hash and card.weights_hash != weights_hash(self):
             return msgspec.structs.replace(
                 card, system=None, errors={}, recipe={}, weights_hash=None
             )
@@ -155,6 +172,8 @@ class Model(Family, Trainable):
         card = checked_card(self.card, changes, dim=self.dim, input_count=self.input_count)
         copy = nnx.clone(self)
         copy._card = card
+        if not is_traced(self):
+            copy._limits_set_for = checksums(self) if card.limits else ()
         return copy
 
     # What an architecture writes
@@ -180,11 +199,6 @@ class Model(Family, Trainable):
     @property
     def linear(self) -> bool:
         """Whether the step is affine in the state, and so valid for any state."""
-        return False
-
-    @property
-    def can_run_wild(self) -> bool:
-        """Whether the step may grow steeply just beyond the data, so that `fit` must probe it."""
         return False
 
     @property
@@ -219,16 +233,9 @@ class Model(Family, Trainable):
         """If the model can say where its energy goes: a title, and a function of x, t and u."""
         return None
 
-    def limits_around(self, pairs: Pair) -> Limits:
-        """Where training on this data makes the model valid, the step aside."""
-        states, t, u = np.concatenate([pairs.x, pairs.x_next]), pairs.drive.t, pairs.drive.u
-        slack = 1e-3 * float(pairs.dt.min())
-        return Limits(
-            states=() if self.linear else guard.box_around(states, self.angles),
-            ellipsoids=() if self.linear else guard.ellipsoids_around(states, self.angles),
-            inputs=() if u is None else guard.box_around(u),
-            time=(float(t.min()) - slack, float(t.max()) + slack) if self.uses_time else None,
-        )
+    def covers_all_times(self, t: np.ndarray) -> bool:
+        """Whether training on steps from these times makes the model valid at any other."""
+        return "t" in self._card.series
 
     # Shared machinery
 
@@ -272,9 +279,11 @@ class Model(Family, Trainable):
 
     def _apply(self, method: str, x: Any, dt: Any, drive: Drive) -> States:
         x, dt, drive = self.arguments(x, dt, drive)
-        if not is_traced(dt):
-            guard.require_inside(self._card, None, dt, Drive())
         result = batched(self, x, dt, drive, method=method)
+        # The limits describe where a forward step may start.
+        result = guard.nan_outside(
+            self._card, result, x if method == "advance" else result, dt, drive
+        )
         if not is_traced(result) and not np.isfinite(result).all():
             raise failed_step()
         return result

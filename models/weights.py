@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import zlib
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from sympzoo.models.errors import SympzooError, unknown
 
 MAX_WEIGHTS = 20_000_000
 
+Checksums = tuple[tuple[str, int], ...]
 Decay = float | tuple[float, ...]
 
 
@@ -133,6 +135,19 @@ def hash_arrays(arrays: dict[str, np.ndarray]) -> str:
     for name, array in sorted(arrays.items()):
         digest.update(f"{name}{array.shape}{array.dtype}".encode() + array.tobytes())
     return digest.hexdigest()
+
+
+def checksums(module: nnx.Module) -> Checksums:
+    """Of the trained weights. They are taken in float32, so that they outlast a change of dtype."""
+    with np.errstate(over="ignore"):
+        arrays = {k: v.astype(np.float32) for k, v in named_arrays(module, nnx.Param).items()}
+    return tuple((name, zlib.crc32(array.tobytes())) for name, array in arrays.items())
+
+
+def has_changed(module: nnx.Module, before: Checksums) -> bool:
+    """Whether any weight that the module had then, and still has, is now different."""
+    now = dict(checksums(module))
+    return any(now.get(name, checksum) != checksum for name, checksum in before)
 
 
 def is_traced(*trees: Any) -> bool:

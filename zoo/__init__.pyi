@@ -35,5 +35,6 @@ from .training.fitting import fit as fit
 from .training.forecasting import Forecast as Forecast
 from .training.forecasting import estimate_state as estimate_state
 from .training.forecasting import forecast as forecast
+from .training.limits import fit_limits as fit_limits
 from .training.report import Report as Report
 from .training.report import report as report

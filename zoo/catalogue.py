@@ -96,7 +96,8 @@ def describe_steps(card: Card) -> str:
     if card.limits is None or card.limits.dt is None:
         return "any"
     shortest, longest = card.limits.dt
-    return f"{shortest:.6g}" if card.limits.fixed_step else f"{shortest:.3g} to {longest:.3g}"
+    steps = f"{shortest:.6g}" if card.limits.fixed_step else f"{shortest:.3g} to {longest:.3g}"
+    return steps + " or less" * card.limits.shorter_steps
 
 
 def shortfall(card: Card) -> str:

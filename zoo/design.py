@@ -7,29 +7,29 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from sympzoo.analysis.long_runs import READINGS, energy_errors
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create
 from sympzoo.models import checks
 from sympzoo.models.model import Model, batched
-from sympzoo.models.pair import Drive
+from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.weights import checked_dtype, weight_count, weights_hash
 from sympzoo.systems.custom import hamiltonian_system, is_linear
 from sympzoo.systems.regions import Box, Well
 from sympzoo.systems.system import System
 from sympzoo.training.evaluation import evaluate
 from sympzoo.training.fitting import fit
+from sympzoo.training.limits import limited_to_region
+from sympzoo.training.pairing import pairs_for
 from sympzoo.training.thresholds import MAX_SECOND_ORDER_WEIGHTS
-from sympzoo.training.trimming import probes_within, without
 
 _SIZES = ((2, 4), (4, 5), (6, 6), (8, 8), (12, 8), (16, 10), (24, 10))  # Layers a state, degree.
 _ROUND = 100  # Iterations between two looks at the worst error.
 _MARGIN = 2.0  # The worst error differs from one sample to the next.
 _FRESH_STATES = 4000
 _STATES_TO_KEEP = 20_000
-_WORST_IN_MARGIN = 10.0  # In tolerances.
+_WILD = 1000.0  # In tolerances.
 _RUNS = 16
 
 
@@ -196,24 +196,20 @@ def _search(
 def _limited(
     model: Model, truth: System, sample: Dataset, tolerance: float, *, whole_box: bool, seed: int
 ) -> Model:
-    """With the limits of the whole region, less the corners in which the energy jumps."""
-    around = model.limits_around(sample.pairs())
-    ellipsoids = () if whole_box else around.ellipsoids
-    limits = replace(model.card.limits or around, states=around.states, ellipsoids=ellipsoids)
-    model = model.with_limits(limits)
-    if not ellipsoids:
-        return model
-    # The true flow may meet a singularity out there, and the energy needs no flow.
-    region = np.concatenate([sample.x, truth.sample_states(_STATES_TO_KEEP, seed=3 * seed + 1)])
-    x = probes_within(model.card, region)
-    if not len(x):
-        return model
-    x_next = batched(model, *model.arguments(x, None, Drive()))
-    slopes = np.abs(truth.vector_field(x)).sum(axis=1)
-    with np.errstate(all="ignore"):
-        least_errors = np.abs(truth.energy(x_next) - truth.energy(x)) / slopes
-    bad = x[~(least_errors < _WORST_IN_MARGIN * max(tolerance, evaluate(model, sample).worst))]
-    return model.with_limits(without(limits, bad, keeping=region))
+    """The model with the limits of the whole region."""
+    wild = _WILD * max(tolerance, evaluate(model, sample).worst)
+
+    def flow(starts: Pair) -> np.ndarray:
+        # The true flow may meet a singularity beyond the region, and the energy needs no flow.
+        x, ends = starts.x, np.asarray(batched(model, starts.x, starts.dt, Drive()))
+        with np.errstate(all="ignore"):
+            slopes = np.abs(truth.vector_field(x)).sum(axis=1)
+            sound = (np.abs(truth.energy(ends) - truth.energy(x)) <= wild * slopes)[:, None]
+        return np.where(sound, truth.flow(np.where(sound, x, sample.x[0]), starts.dt), np.nan)
+
+    states, steps = truth.sample_states(_STATES_TO_KEEP, seed=3 * seed + 1), (truth.dt, truth.dt)
+    pairs = pairs_for(model, sample)
+    return limited_to_region(model, pairs, flow, steps=steps, states=states, whole_box=whole_box)
 
 
 def _by_energy(truth: System, states: np.ndarray) -> np.ndarray:

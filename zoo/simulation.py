@@ -48,6 +48,8 @@ def simulate(
     if steps % every:
         raise SympzooError(f"steps = {steps} is not a multiple of every = {every}.")
     x0, dt, start = model.arguments(x0, dt, Drive(t0, u, u if model.uses_next_input else None))
+    if not extrapolate:
+        guard.require_current(model.card)
     if steps == 0:
         return x0[None]
     start = _for_each_step(start, steps)

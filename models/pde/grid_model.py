@@ -9,13 +9,12 @@ import msgspec
 import numpy as np
 from flax import nnx
 
-from sympzoo.models import functions, guard
+from sympzoo.models import functions
 from sympzoo.models.card import numbered
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.flow import FlowModel
 from sympzoo.models.integrators.stages import During, along_step, drive_during
-from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model, States
 from sympzoo.models.pair import Pair
 from sympzoo.models.pde import operators, stencils
@@ -126,12 +125,12 @@ class GridModel(FlowModel):
             return super().penalty(pair)
         return self.scaled_force(self.scaling.inward(pair.x), pair.drive.t)
 
-    def limits_around(self, pairs: Pair) -> Limits:
-        learned_span = self.config.force_sees("t") and not self._covers_period(pairs.drive.t)
-        return Limits(
-            states=guard.box_around(np.concatenate([pairs.x, pairs.x_next]).reshape(-1, 1)),
-            time=super().limits_around(pairs).time if learned_span else None,
-        )
+    def covers_all_times(self, t: np.ndarray) -> bool:
+        """A force that the user gave does, and a periodic one if no quarter of it is left out."""
+        if self.config.force_period is None:
+            return not self.config.force_sees("t")
+        phases = np.sort(t / self.config.force_period % 1)
+        return bool(np.diff(phases, append=phases[0] + 1).max() < 0.25)
 
     # Shared machinery
 
@@ -175,13 +174,6 @@ class GridModel(FlowModel):
             return [self.scaled_time(t)]
         angle = 2 * np.pi / self.config.force_period * t
         return [jnp.cos(angle), jnp.sin(angle)]
-
-    def _covers_period(self, times: np.ndarray) -> bool:
-        """Whether the force has a period, and the data leaves out no quarter of it."""
-        if self.config.force_period is None:
-            return False
-        phases = np.sort(times / self.config.force_period % 1)
-        return bool(np.diff(phases, append=phases[0] + 1).max() < 0.25)
 
     def _jacobian(self, z: State) -> jax.Array:
         """The stencil of the local term's derivative where the field is flat at its mean."""

@@ -12,9 +12,7 @@ from flax import nnx
 from sympzoo.models.card import default_state_names
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.limits import Limits
 from sympzoo.models.model import States
-from sympzoo.models.pair import Pair
 from sympzoo.models.parameters import quotient
 from sympzoo.models.phnn.config import PHConfig
 from sympzoo.models.phnn.training import TrainableTerms
@@ -160,8 +158,5 @@ class PseudoHamiltonian(TrainableTerms):
             "a mean of zero. The option `rest` settles it."
         ]
 
-    def limits_around(self, pairs: Pair) -> Limits:
-        limits = super().limits_around(pairs)
-        if self.config.force in ("periodic", GIVEN):
-            return msgspec.structs.replace(limits, time=None)
-        return limits
+    def covers_all_times(self, t: np.ndarray) -> bool:
+        return self.config.force in ("periodic", GIVEN)

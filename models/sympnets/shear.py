@@ -44,10 +44,6 @@ class ShearNet(Model):
         """Shears whose weights have a leading axis of layers. Several stacks take turns."""
         raise NotImplementedError
 
-    @property
-    def can_run_wild(self) -> bool:
-        return not self.linear
-
     def rescaled_keeping(self, pairs: Pair, frozen: Collection[str]) -> Self:
         # Some of the weights of a network that never had units mean nothing without the others.
         if not self.scaling.was_adopted and named_variables(self, nnx.Param).keys() - set(frozen):

@@ -154,9 +154,7 @@ def test_a_constant_force_is_settled_without_changing_the_motion(rest):
 
 @pytest.mark.parametrize(("times", "limited"), [([0, 1, 2], True), (range(0, 100, 7), False)])
 def test_a_periodic_force_has_no_time_limit_once_a_period_is_seen(times, limited):
-    u = random_states(len(times), POINTS)
-    pairs = sz.Dataset.from_pairs(u, u, DT, t=list(times)).pairs()
-    assert bool(pde(force=["t"], force_period=10).limits_around(pairs).time) == limited
+    assert pde(force=["t"], force_period=10).covers_all_times(np.array(times)) != limited
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ import pytest
 from support import assert_close, random_model, random_states
 
 import sympzoo as sz
-from sympzoo.models.limits import Ellipsoid
+from sympzoo.models.shapes import Ellipsoid
 from sympzoo.models.weights import assign
 
 LIMITS = sz.Limits(
     dt=(0.05, 0.2),
     states=((-1.0, 1.0), None),
-    ellipsoids=(Ellipsoid(centre=(0.0, 0.0), axes=((0.5, 0.0), (0.0, 0.5))),),
+    shapes=(Ellipsoid(centre=(0.0, 0.0), axes=((0.5, 0.0), (0.0, 0.5))),),
 )
 
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
+from sympzoo.models import guard
 from sympzoo.systems.custom import hamiltonian_system
-from sympzoo.training.trimming import probes_within
 
 PENDULUM = "p^2/2 - cos(q)"
 
@@ -58,7 +58,7 @@ def test_the_limits_leave_out_the_corners_where_the_step_is_far_off():
     morse = "p^2/2 + (1 - exp(-q))^2"
     design = sz.design_integrator(morse, sz.Well(0.6), dt=0.1, tolerance=1e-7, steps=2000)
     assert design.met
-    x = probes_within(design.model.card, np.zeros((1, 2)), seed=1)
+    x = guard.domain(design.model.card).sample(10_000, np.random.default_rng(2))
     assert np.abs(design.model(x) - design.system.flow(x, 0.1)).max() < 1e-5
 
 

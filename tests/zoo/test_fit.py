@@ -37,7 +37,7 @@ def test_default_fit_reaches_1e_20_on_henon_heiles_in_any_units():
     scale, shift = np.array([1000, 1000, 0.01, 0.01]), np.array([700, -90, 0.002, 0.03])
     trained = sz.fit(model, in_units(data, scale, shift, clock=60)).model
     pairs = in_units(test, scale, shift, clock=60).pairs()
-    relative = np.mean(((trained(pairs.x) - pairs.x_next) / scale) ** 2)
+    relative = np.mean(((trained.with_limits(None)(pairs.x) - pairs.x_next) / scale) ** 2)
     assert relative <= min(1e-20, 100 * mse)
 
 

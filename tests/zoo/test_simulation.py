@@ -6,7 +6,7 @@ from support import assert_close, random_model, random_states
 
 import sympzoo as sz
 from sympzoo.models import rollout
-from sympzoo.models.limits import Ellipsoid
+from sympzoo.models.shapes import Ellipsoid
 from sympzoo.models.weights import assign
 
 
@@ -33,9 +33,9 @@ def test_leaving_the_limits_names_the_step_the_value_and_the_limit(drift):
 def test_the_ellipsoid_is_a_limit_too(drift):
     circle = Ellipsoid(centre=(0.0, 0.0), axes=((1.0, 0.0), (0.0, 1.0)))
     with pytest.raises(
-        sz.OutsideLimitsError, match=r"After 3 steps.* height = 0.75, push = 0.8 .*ellipsoid"
+        sz.OutsideLimitsError, match=r"After 3 steps.* height = 0.75, push = 0.8 .*too far from"
     ):
-        sz.simulate(drift.with_limits(sz.Limits(ellipsoids=(circle,))), [0, 0.8], steps=9)
+        sz.simulate(drift.with_limits(sz.Limits(shapes=(circle,))), [0, 0.8], steps=9)
 
 
 def test_a_step_outside_the_limits_is_refused(drift):

@@ -6,6 +6,7 @@ import numpy as np
 
 from sympzoo.models import checks, guard
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.limits import MARGIN
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
 from sympzoo.models.sympnets.shear import SympNet
@@ -42,11 +43,11 @@ class Setting(NamedTuple):
         _, step, _ = model.arguments(shift, dt, Drive())
         if step.ndim or not step:
             raise SympzooError(f"dt must be one number, and not zero, got {dt}.")
-        guard.require_inside(card, None, step, Drive())
+        guard.require_inside(card, None, step, Drive(), way_past=guard.LIFT)
         reach = np.ones(model.dim)
         for i, interval in enumerate(card.box):
             if interval:
-                reach[i] = (interval[1] - interval[0]) / (2 + 2 * guard.MARGIN) / abs(scale[i])
+                reach[i] = (interval[1] - interval[0]) / (2 + 2 * MARGIN) / abs(scale[i])
         energy_unit = rate * float(scale[0]) * float(scale[model.dim // 2])
         return cls(model.at(step), float(step) * rate, shift, scale, energy_unit, reach)
 

@@ -60,7 +60,10 @@ def info(
     fields |= {
         f"limit of {name}": f"{ends[0]:.4g} to {ends[1]:.4g}" for name, ends in bounds if ends
     }
-    fields["further limit"] = limits.ellipsoids and "within an ellipsoid around the training data"
+    fields["further limit"] = limits.shapes and f"inside {limits.describe_shapes()}"
+    fields["limits"] = limits.outdated and "set for other weights, and so refused"
+    if limits.error:
+        fields["error of a step"] = f"{limits.error.describe()}; {limits.error.method}"
     fields["short of target"] = catalogue.shortfall(card)
     return print_figures({k: v for k, v in fields.items() if v} | card.errors, as_json)
 

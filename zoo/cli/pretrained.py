@@ -16,6 +16,9 @@ def train(
     names: Annotated[list[str], typer.Argument(help="Models, or patterns: '*' is all of them.")],
     into: Annotated[Path, option("Where to write them.")] = Path("checkpoints"),
     data: Data = None,
+    keep_weights: Annotated[
+        bool, option("Redo limits and figures only.", "--keep-weights")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Rebuild checkpoints from their recipes. Those that are there already are kept."""
@@ -24,15 +27,15 @@ def train(
 
     recipes = find_recipes(names)
     for recipe in recipes:
-        if not overwrite and is_built(recipe, into):
+        if not (overwrite or keep_weights) and is_built(recipe, into):
             typer.echo(f"{recipe.name}: already built")
         elif len(recipes) > 1 and (reason := recipe.missing(data)):
             typer.echo(f"{recipe.name}: skipped: {reason}")
         else:
             if (folder := catalogue.folder_of(recipe.name, into)).exists():
-                require_free(folder, overwrite=overwrite)
+                require_free(folder, overwrite=overwrite or keep_weights)
             began = time.process_time()
-            figures = build(recipe, into, data).errors
+            figures = build(recipe, into, data, keep_weights=keep_weights).errors
             listed = ", ".join(f"{name} {value:.3g}" for name, value in figures.items())
             typer.echo(f"{recipe.name}: {time.process_time() - began:.0f} CPU s, {listed}")
 

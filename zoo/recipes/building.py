@@ -40,11 +40,20 @@ def is_built(recipe: Recipe, root: Path) -> bool:
     return (folder / CARD_FILE).is_file() and read_card(folder).recipe == _as_on_card(recipe)
 
 
-def build(recipe: Recipe, root: Path, data_folder: Path | None = None) -> Card:
-    """Train, measure, and save under `root`."""
+def build(
+    recipe: Recipe, root: Path, data_folder: Path | None = None, *, keep_weights: bool = False
+) -> Card:
+    """Train, set the limits, measure, and save under `root`.
+
+    Args:
+        keep_weights: Take the weights from the checkpoint that is there, and do only the rest.
+    """
     if reason := recipe.missing(data_folder):
         raise SympzooError(f"{recipe.name} cannot be trained: {reason}")
-    model = recipe.train(data_folder)
+    folder = folder_of(recipe.name, root)
+    if keep_weights and not is_built(recipe, root):
+        raise SympzooError(f"{folder} holds no weights that this recipe has trained.")
+    model = recipe.limited(load(folder) if keep_weights else recipe.train(data_folder), data_folder)
     errors = recipe.measure(model, data_folder)
     model = model.with_card(
         system=recipe.system,
@@ -52,7 +61,6 @@ def build(recipe: Recipe, root: Path, data_folder: Path | None = None) -> Card:
         recipe=_as_on_card(recipe),
         weights_hash=weights_hash(model),
     )
-    folder = folder_of(recipe.name, root)
     folder.parent.mkdir(parents=True, exist_ok=True)
     save(model, folder, overwrite=True)
     return model.card

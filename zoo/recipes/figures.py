@@ -5,7 +5,7 @@ import numpy as np
 from sympzoo.analysis.long_runs import energy_errors
 from sympzoo.data.dataset import Dataset
 from sympzoo.models import guard
-from sympzoo.models.card import Card
+from sympzoo.models.domain import Domain
 from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive
@@ -25,12 +25,11 @@ def one_step(model: Model, data: Dataset) -> dict[str, float]:
     return figures
 
 
-def states_let_through(card: Card, rng: np.random.Generator) -> np.ndarray:
-    """Uniform states of the card's box that pass its guard."""
-    box = (card.limits or Limits()).states
-    low, high = np.transpose([interval or (-np.pi, np.pi) for interval in box])
-    x = rng.uniform(low, high, (200_000, len(box)))
-    return x[np.broadcast_to(guard.inside(card, x, None, Drive()), len(x))]
+def states_within(domain: Domain, rng: np.random.Generator) -> np.ndarray:
+    """Those of many uniform states of a domain's box that lie in it."""
+    low, high = np.transpose([interval or (-np.pi, np.pi) for interval in domain.box.intervals])
+    pieces = np.split(rng.uniform(low, high, (200_000, domain.dim)), 50)
+    return np.concatenate([x[domain.reach(x) <= 1] for x in pieces])
 
 
 def within_guard(model: Model, truth: System, rng: np.random.Generator) -> dict[str, float]:
@@ -42,7 +41,7 @@ def within_guard(model: Model, truth: System, rng: np.random.Generator) -> dict[
     limits = card.limits or Limits()
     if len(limits.states) != model.dim:
         return {}
-    x = states_let_through(card, rng)[:2000]
+    x = states_within(guard.domain(card), rng)[:2000]
     if not len(x):
         return {}
     t = rng.uniform(*limits.time or (0.0, 0.0), len(x))

@@ -15,6 +15,7 @@ from sympzoo.recipes import figures
 from sympzoo.recipes.recipe import TEST_SEED, TRAINING_SEED, Recipe
 from sympzoo.systems.grid import GridSystem
 from sympzoo.training.fitting import fit
+from sympzoo.training.limits import fit_limits
 
 _CANDIDATE_STARTS = 5000
 
@@ -34,7 +35,8 @@ class PdeRecipe(Recipe, frozen=True, kw_only=True):
         assert isinstance(truth, GridSystem)
         return truth
 
-    def train(self, data_folder: Path | None) -> Model:
+    def data(self) -> tuple[Dataset, Dataset]:
+        """To train on, and to hold out."""
         truth, rng = self.truth, np.random.default_rng(TRAINING_SEED)
         starts = truth.sample_states(_CANDIDATE_STARTS, seed=TRAINING_SEED, region="starts")
         runs = truth.runs(_extremes_first(starts)[: self.runs])
@@ -44,9 +46,16 @@ class PdeRecipe(Recipe, frozen=True, kw_only=True):
         x = np.concatenate([extremes, drawn])[: self.pairs]
         t = rng.uniform(*truth.time_span or (0.0, 0.0), len(x))
         data = Dataset.from_pairs(x, truth.flow(x, self.dt, t=t), self.dt, t=t)
+        return data, truth.sample(self.pairs // 4, seed=TRAINING_SEED + 10)
+
+    def train(self, data_folder: Path | None) -> Model:
+        truth, (data, held_out) = self.truth, self.data()
         model = create(self.architecture, truth.dim, spacing=truth.grid.spacing, **self.options)
-        held_out = truth.sample(self.pairs // 4, seed=TRAINING_SEED + 10)
         return fit(model, data, validation=held_out, **self.fit).model
+
+    def limited(self, model: Model, data_folder: Path | None) -> Model:
+        data, held_out = self.data()
+        return fit_limits(model, data, validation=held_out)
 
     def measure_one_step(self, model: Model, data_folder: Path | None) -> dict[str, float]:
         """From fresh starts, whose first steps are the hardest."""

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from sympzoo.factory import system
@@ -22,17 +21,12 @@ _LONG_RUN = 100_000
 class DampedRecipe(Recipe, frozen=True, kw_only=True):
     """For a system whose energy changes, so that runs leave the region they start in."""
 
-    def limited(self, model: Model) -> Model:
-        """Limits around the first swings of runs from all over the system's first region."""
-        card = (model := super().limited(model)).card
+    def states_to_hold(self, model: Model) -> np.ndarray:
+        """The first swings of runs from all over the system's first region."""
         starts = self.truth.sample_states(4000, seed=LIMITS_SEED)
         quick = model.with_integrator("rk4")  # type: ignore[attr-defined]
-        path = simulate(quick, starts, steps=12, u=no_input(model), extrapolate=True)
-        around = self.limits_around(model, np.concatenate(path))
-        # Randomly drawn times stop just short of the span's ends, and runs start at its very first.
-        time = around.time and self.truth.time_span
-        wider = {"states": around.states, "ellipsoids": around.ellipsoids, "time": time}
-        return model.with_limits(msgspec.structs.replace(card.limits or Limits(), **wider))
+        dt, u = float(np.max(self.dt)), no_input(model)
+        return np.concatenate(simulate(quick, starts, dt, steps=12, u=u, extrapolate=True))
 
     def measure(self, model: Model, data_folder: Path | None) -> dict[str, float]:
         measured = super().measure(model, data_folder)

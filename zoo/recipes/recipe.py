@@ -6,18 +6,25 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create, system
 from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model
+from sympzoo.models.pair import Pair
 from sympzoo.models.record import Interval, Record
 from sympzoo.recipes import figures
 from sympzoo.systems.system import System
+from sympzoo.training.enclosing import convex_domain
 from sympzoo.training.fitting import fit
+from sympzoo.training.limits import limited_to_region
+from sympzoo.training.pairing import pairs_for
 
 # The figures come from states that training never saw, so they have seeds of their own.
 TRAINING_SEED, LIMITS_SEED, TEST_SEED = 0, 1, 2
+
+_PAIRS_FOR_LIMITS, _STATES_FOR_LIMITS = 2000, 50_000
 
 _shared_system = functools.cache(system)
 
@@ -25,7 +32,7 @@ _shared_system = functools.cache(system)
 class Recipe(Record, frozen=True, kw_only=True):
     """A model, its data and its training. The card records every field.
 
-    A family whose data or figures are different overrides `train` or `measure`.
+    A family whose data or figures are different overrides `train`, `limited` or `measure`.
 
     Attributes:
         options: For `create`.
@@ -67,26 +74,26 @@ class Recipe(Record, frozen=True, kw_only=True):
 
     def train(self, data_folder: Path | None) -> Model:
         model = create(self.architecture, self.truth.dim, **self.options)
-        return self.limited(fit(model, self.sample(self.pairs, TRAINING_SEED), **self.fit).model)
+        return fit(model, self.sample(self.pairs, TRAINING_SEED), **self.fit).model
 
-    def limited(self, model: Model) -> Model:
-        """The model with the recipe's own steps, and limits around all of its region."""
-        card, dt = model.card, np.broadcast_to(self.dt, 2).tolist()
-        assert card.limits is not None
-        limits = msgspec.structs.replace(card.limits, dt=tuple(dt))
-        if limits.states and self.long_run_steps:
-            # The training sample alone may miss corners of the region that orbits do visit.
-            states = self.truth.sample_states(50_000, seed=LIMITS_SEED, region=self.region)
-            around = self.limits_around(model, states)
-            limits = msgspec.structs.replace(
-                limits, states=around.states, ellipsoids=around.ellipsoids
-            )
-        return model.with_card(dt=dt[1], limits=limits)
+    def limited(self, model: Model, data_folder: Path | None) -> Model:
+        """The trained model with the recipe's own steps, and the limits of all of its region."""
+        truth, (shortest, longest) = self.truth, np.broadcast_to(self.dt, 2).tolist()
 
-    def limits_around(self, model: Model, states: np.ndarray) -> Limits:
-        """The limits that the model would have had from data at these states."""
-        pairs = self.sample(10, LIMITS_SEED).pairs()
-        return model.limits_around(pairs._replace(x=states, x_next=states))
+        def flow(starts: Pair) -> np.ndarray:
+            t, u, *_ = starts.drive
+            return truth.flow(starts.x, starts.dt, t=0.0 if t is None else t, u=u)
+
+        pairs = pairs_for(model, self.sample(_PAIRS_FOR_LIMITS, LIMITS_SEED))
+        states = self.states_to_hold(model)
+        model = limited_to_region(model, pairs, flow, steps=(shortest, longest), states=states)
+        limits = model.card.limits or Limits()
+        # Randomly drawn times stop just short of the span's ends, and runs start at its very first.
+        return model.with_limits(replace(limits, time=limits.time and truth.time_span))
+
+    def states_to_hold(self, model: Model) -> np.ndarray:
+        """So many that they reach every corner of the region that orbits visit."""
+        return self.truth.sample_states(_STATES_FOR_LIMITS, seed=LIMITS_SEED, region=self.region)
 
     def measure_one_step(self, model: Model, data_folder: Path | None) -> dict[str, float]:
         """The figures that are quick to measure."""
@@ -105,24 +112,21 @@ class Recipe(Record, frozen=True, kw_only=True):
 
 
 class MarginRecipe(Recipe, frozen=True, kw_only=True):
-    """For polynomial layers, which run wild where the convex guard reaches beyond the region.
+    """For polynomial layers, which would otherwise run wild just beyond the region.
 
     Attributes:
-        margin_pairs: Further pairs to train on, drawn from all that the guard lets through.
+        margin_pairs: Further pairs to train on, from a box and an ellipsoid around the region.
     """
 
     margin_pairs: int
 
     def train(self, data_folder: Path | None) -> Model:
-        model, inner = (
-            create(self.architecture, self.truth.dim, **self.options),
-            self.sample(self.pairs, TRAINING_SEED),
-        )
-        card = self.limited(fit(model, inner, iterations=0).model).card
-        wider = figures.states_let_through(card, np.random.default_rng(TRAINING_SEED))
-        x = np.concatenate([inner.pairs().x, wider[: self.margin_pairs]])
+        model = create(self.architecture, self.truth.dim, **self.options)
+        around = convex_domain(self.states_to_hold(model))
+        wider = figures.states_within(around, np.random.default_rng(TRAINING_SEED))
+        inner = self.sample(self.pairs, TRAINING_SEED).pairs().x
+        x = np.concatenate([inner, wider[: self.margin_pairs]])
         x = np.random.default_rng(TRAINING_SEED).permutation(x)
-        data = Dataset.from_pairs(
-            x, self.truth.flow(x, self.dt), self.dt, state_names=card.state_names
-        )
-        return self.limited(fit(model, data, **self.fit).model)
+        names = self.truth.state_names
+        data = Dataset.from_pairs(x, self.truth.flow(x, self.dt), self.dt, state_names=names)
+        return fit(model, data, **self.fit).model

@@ -12,8 +12,10 @@ from sympzoo.recipes.recipe import Recipe
 from sympzoo.training.evaluation import evaluate
 from sympzoo.training.fitting import fit
 from sympzoo.training.forecasting import forecast
+from sympzoo.training.limits import fit_limits
 
 FORECAST_SECONDS = 2.0
+_USUAL_WINDOW = 400  # About what `fit` chooses for a noisy recording.
 
 
 class RigRecipe(Recipe, frozen=True, kw_only=True):
@@ -39,6 +41,10 @@ class RigRecipe(Recipe, frozen=True, kw_only=True):
     def train(self, data_folder: Path | None) -> Model:
         data = read_csv(self.file(data_folder, "train"))
         return fit(create(self.architecture, data.dim, **self.options), data, **self.fit).model
+
+    def limited(self, model: Model, data_folder: Path | None) -> Model:
+        data = read_csv(self.file(data_folder, "train"))
+        return fit_limits(model, data, window=self.fit.get("window", _USUAL_WINDOW))
 
     def measure_one_step(self, model: Model, data_folder: Path | None) -> dict[str, float]:
         """The one-step error includes the noise of both measured rows."""

@@ -3,13 +3,11 @@
 import jax
 import numpy as np
 
-from sympzoo.data.dataset import Dataset
 from sympzoo.models.batching import over_batch
 from sympzoo.models.compiling import QUICKLY, compiled
 from sympzoo.models.flow import FlowModel
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
-from sympzoo.training.pairing import pairs_for
 
 MAX_RATE_TIMES_STEP = 2.0
 """Beyond it, quite different fields take the same steps."""
@@ -17,15 +15,15 @@ MAX_RATE_TIMES_STEP = 2.0
 _WHOLE_TURN_TOLERANCE = 0.02
 
 
-def rate_times_step(model: Model, data: Dataset) -> float:
+def rate_times_step(model: Model, pairs: Pair) -> float:
     """|λ|·dt of the model's vector field, as nine tenths of the data stay below it.
 
     Measured derivatives determine a field at any step, and the fastest modes of a grid are not
     those that its data moves in. So this is zero for both, as it is for a model with no field.
     """
-    if not isinstance(model, FlowModel) or model.grid_spacing or data.dxdt is not None:
+    if not isinstance(model, FlowModel) or model.grid_spacing or pairs.dxdt is not None:
         return 0.0
-    pairs = pairs_for(model, data).at_most(200)
+    pairs = pairs.at_most(200)
     jacobians = np.nan_to_num(_field_jacobians(model, pairs.astype(model.dtype)))
     rates, modes = np.linalg.eig(jacobians * pairs.dt[:, None, None])
     return float(np.quantile(np.abs(_unaliased(rates, modes)).max(1), 0.9))

@@ -3,17 +3,11 @@
 import dataclasses
 import itertools
 
-import msgspec
-import numpy as np
-
 from sympzoo.data.dataset import Dataset
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.models.weights import checked_dtype
-
-_STEP_MARGIN = 0.02
-_STEP_ROUNDING = 1e-7  # A step typed to eight digits, or passed as a float32, is the same step.
 
 
 def matched(model: Model, data: Dataset) -> Dataset:
@@ -79,19 +73,3 @@ def named_after(model: Model, data: Dataset) -> Model:
         **{"dt": None, "limits": None, "system": None, "weights_hash": None},
         **{"errors": {}, "recipe": {}},
     )
-
-
-def limited_to(model: Model, pairs: Pair, dt_tolerance: float) -> Model:
-    """The model with the default step and the limits of the data that it was trained on."""
-    shortest, longest, typical = (float(f(pairs.dt)) for f in (np.min, np.max, np.median))
-    tolerance = max(dt_tolerance, _STEP_ROUNDING * typical)
-    if longest - shortest <= tolerance:
-        # Differences of times carry rounding that the step never had.
-        typical = shortest = longest = float(f"{typical:.12g}")
-    margin = _STEP_MARGIN * (longest - shortest)
-    limits = msgspec.structs.replace(
-        model.limits_around(pairs),
-        dt=(max(0.0, shortest - margin), longest + margin),
-        dt_tolerance=tolerance,
-    )
-    return model.with_card(dt=typical, limits=limits)

@@ -13,12 +13,12 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training import outliers, thresholds
-from sympzoo.training.pairing import limited_to, pairs_for
+from sympzoo.training.limits import limited_to_data
+from sympzoo.training.pairing import pairs_for
 from sympzoo.training.problem import Problem
 from sympzoo.training.search import Search
 from sympzoo.training.single_steps import fit_steps
 from sympzoo.training.starts import best_start, restarts
-from sympzoo.training.trimming import tamed
 from sympzoo.training.windows import fit_windows, rough_fit
 
 
@@ -103,8 +103,12 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
 
     # 8. Settle what no data can determine, and set the limits.
     settled = search.model.settled_keeping(all_pairs, plan.frozen)
-    trained = limited_to(settled, all_pairs, data.dt_tolerance)
-    return Trained(tamed(trained, all_pairs, problem), window, data, held_out)
+    # Hidden states were only guessed in the held-out pairs, so those would overstate the error.
+    tested = held_out_pairs if plan.validation and not data.hidden.any() else None
+    trained = limited_to_data(
+        settled, all_pairs, problem, held_out=tested, window=window, dt_tolerance=data.dt_tolerance
+    )
+    return Trained(trained, window, data, held_out)
 
 
 def _windows_needed(data: Dataset, window: int | None) -> bool:

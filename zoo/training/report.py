@@ -12,6 +12,7 @@ from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training.aliasing import MAX_RATE_TIMES_STEP, rate_times_step
 from sympzoo.training.fitting import FitResult
 from sympzoo.training.forecasting import Forecast, forecast
+from sympzoo.training.pairing import pairs_for
 from sympzoo.wording import aligned
 
 _MOST_RUNS, _MOST_ROWS = 100, 20_000
@@ -81,7 +82,7 @@ def report(result: FitResult) -> Report:
         notes += _on_running_away(model, whole)
 
     terms = model.terms_along(*known_rows(recording, states)[1:])
-    rate = rate_times_step(model, dataclasses.replace(recording, x=states))
+    rate = rate_times_step(model, pairs_for(model, dataclasses.replace(recording, x=states)))
     if rate > MAX_RATE_TIMES_STEP:
         terms = {}
         notes.append(
