@@ -1,3 +1,4 @@
+from .casadi_function import to_casadi as to_casadi
 from .files import to_c as to_c
 from .files import to_file as to_file
 from .files import to_fmu as to_fmu

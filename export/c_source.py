@@ -14,14 +14,13 @@ import onnx
 
 from sympzoo.export.c_blocks import SIZES, Block
 from sympzoo.export.c_functions import function_constants
-from sympzoo.export.c_operators import assign_all, write_graph
+from sympzoo.export.c_operators import CTranslation
 from sympzoo.export.c_single import SingleState
 from sympzoo.export.c_statements import C_TYPES
-from sympzoo.export.c_writer import Array, View, Writer
+from sympzoo.export.c_writer import Array, Writer
 from sympzoo.export.compiler import compile_c
 from sympzoo.export.interface import Arrays, Engines, Step
-from sympzoo.models.card import Card
-from sympzoo.models.record import Interval
+from sympzoo.export.views import View
 
 FEWEST_FOR_BLOCKS = 8
 """A smaller batch is advanced one state at a time."""
@@ -38,7 +37,8 @@ def write_c(step: Step, graph: onnx.ModelProto, path: Path, *, blocks: bool = Tr
         for name, shape in step.inputs.items()
     ]
     outputs = [View.whole(name, (1, *shape), dtype) for name, shape in step.outputs.items()]
-    assign_all(writer, outputs, write_graph(writer, graph.graph, inputs), unsafe=inputs)
+    translation = CTranslation(writer)
+    translation.assign_all(outputs, translation.run(graph.graph, inputs), unsafe=inputs)
     writer.whole |= set(step.outputs)
     arrays = {v.name: Array(v.dtype, v.places.size) for v in (*inputs, *outputs) if v.shape}
     context = {
@@ -48,7 +48,7 @@ def write_c(step: Step, graph: onnx.ModelProto, path: Path, *, blocks: bool = Tr
         "block": Block(writer, arrays, SIZES if blocks else ()),
         "fewest_for_blocks": FEWEST_FOR_BLOCKS,
         "prefix": writer.prefix,
-        "variables": _variables(step.card),
+        "variables": _variables(step),
         "real": C_TYPES[dtype],
         "arrays": arrays,
         **function_constants(dtype),
@@ -91,13 +91,23 @@ def render(template: str, path: Path, context: dict[str, Any]) -> None:
     path.write_text(_TEMPLATES.get_template(f"{template}.jinja").render(context), encoding="utf-8")
 
 
-def _variables(card: Card) -> list[tuple[str, str, Interval | None]]:
-    """The place, name and limits of each state and input."""
-    limits = (card.limits and card.limits.inputs) or (None,) * len(card.input_names)
+def _variables(step: Step) -> list[tuple[str, str, str]]:
+    """The place, name and limits of each state, input and parameter."""
+    card, names = step.card, step.options.parameters
+    inputs = (card.limits and card.limits.inputs) or (None,) * len(card.input_names)
+    x, u = (
+        [f"{each[0]:.6g} to {each[1]:.6g}" if each else "" for each in b]
+        for b in (card.box, inputs)
+    )
+    ranges = [
+        f"{p.describe()}; the model's is {p.value:.8g}"
+        for p in map(card.parameters.__getitem__, names)
+    ]
+    arrays = ("parameters", names, ranges), ("x", card.state_names, x), ("u", card.input_names, u)
     return [
-        (f"{array}[{i}]", name, interval)
-        for array, *columns in (("x", card.state_names, card.box), ("u", card.input_names, limits))
-        for i, (name, interval) in enumerate(zip(*columns, strict=True))
+        (f"{array}[{i}]", name, limits)
+        for array, *columns in arrays
+        for i, (name, limits) in enumerate(zip(*columns, strict=True))
     ]
 
 

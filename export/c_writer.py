@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,36 +17,10 @@ from sympzoo.export.c_statements import (
     Sum,
     literal,
 )
+from sympzoo.export.views import Value, View, rearranged
 
 MAX_SPELLED_OUT = 16
 MAX_SPELLED_OUT_PRODUCTS = 256
-
-
-class View(NamedTuple):
-    """Elements of a C array. Slicing or reshaping `places` does the same to the value, for free.
-
-    Attributes:
-        offset: What to add to each place, as C, if that is known only when the code runs.
-    """
-
-    name: str
-    places: np.ndarray
-    dtype: np.dtype
-    offset: str = ""
-
-    @classmethod
-    def whole(cls, name: str, shape: Sequence[int], dtype: Any) -> "View":
-        return cls(name, np.arange(math.prod(shape)).reshape(shape), np.dtype(dtype))
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.places.shape
-
-    def at(self, index: int | str) -> Element:
-        return Element(self.name, f"{self.offset} + {index}" if self.offset else index)
-
-
-Value = View | np.ndarray
 
 
 class Array(NamedTuple):
@@ -60,13 +34,6 @@ class Array(NamedTuple):
     @property
     def bytes(self) -> int:
         return max(self.dtype.itemsize, 4) * self.size
-
-
-def rearranged(value: Value, move: Callable[[np.ndarray], Any]) -> Any:
-    """The value after a function that only moves elements."""
-    if isinstance(value, View):
-        return value._replace(places=np.asarray(move(value.places)))
-    return np.asarray(move(value))
 
 
 class Writer:
@@ -118,7 +85,7 @@ class Writer:
         counter, outer, self.statements = self.allocate((), np.int32), self.statements, []
         yield counter
         count = min(count, np.iinfo(np.int32).max)
-        loop = Loop(counter.at(0), count, elements(go_on)[0], self.statements)
+        loop = Loop(_at(counter, 0), count, elements(go_on)[0], self.statements)
         self.statements = [*outer, loop]
 
     def view(self, value: Value) -> View:
@@ -172,17 +139,21 @@ class Writer:
         index = np.broadcast_to(value.places, shape)
         steps = {axis: np.diff(index, axis=axis) for axis, n in enumerate(shape) if n > 1}
         if any(np.ptp(each) for each in steps.values()):
-            return value.at(str(self._in_loops(value.places.astype(np.int32), shape)))
+            return _at(value, str(self._in_loops(value.places.astype(np.int32), shape)))
         terms = [f"{each.flat[0]} * i{axis}" for axis, each in steps.items() if each.flat[0]]
-        return value.at(" + ".join([str(index.flat[0]), *terms]).removeprefix("0 + "))
+        return _at(value, " + ".join([str(index.flat[0]), *terms]).removeprefix("0 + "))
 
 
 def elements(value: Value, shape: tuple[int, ...] = ()) -> list[Any]:
     """Each element or number, after broadcasting."""
     shape = np.broadcast_shapes(value.shape, shape)
     if isinstance(value, View):
-        return [value.at(int(i)) for i in np.broadcast_to(value.places, shape).flat]
+        return [_at(value, int(i)) for i in np.broadcast_to(value.places, shape).flat]
     return list(np.broadcast_to(value, shape).flat)
+
+
+def _at(view: View, index: int | str) -> Element:
+    return Element(view.name, f"{view.offset} + {index}" if view.offset else index)
 
 
 def _nonzero(value: Value) -> np.ndarray:

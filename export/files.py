@@ -33,6 +33,7 @@ def to_file(
     path: str | os.PathLike[str],
     *,
     dt: float | None = None,
+    parameters: Sequence[str] = (),
     steps: int = 1,
     whole_path: bool = False,
     inverse: bool = False,
@@ -49,6 +50,7 @@ def to_file(
 
     Args:
         dt: Fix the step, which is faster. Otherwise it is an input, unless the model has only one.
+        parameters: Add the input `parameters`, with a column for each of these. The rest are fixed.
         steps: Take this many steps in each call.
         whole_path: Add the output `path`, the state after each of them.
         inverse: Export the exact inverse of the step.
@@ -69,7 +71,7 @@ def to_file(
     for_fmu = {"platforms": checked_platforms(platforms, path)} if platforms else {}
     choices = {"dt": dt, "steps": steps, "whole_path": whole_path, "inverse": inverse}
     others = {"energy": energy, "guard": guard, "dtype": dtype or model.dtype}
-    others |= {"jacobian": jacobian, "survived": survived}
+    others |= {"jacobian": jacobian, "survived": survived, "parameters": parameters}
     step = Step(model, Options.parse(choices | others))
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as renames:
         draft = Path(scratch, path.name)

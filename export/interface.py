@@ -12,7 +12,7 @@ import numpy as np
 from sympzoo.export import float32
 from sympzoo.models import guard
 from sympzoo.models.config import Choices
-from sympzoo.models.errors import SympzooError
+from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
 from sympzoo.models.weights import weights_hash
@@ -35,6 +35,7 @@ class Options(Choices, frozen=True, kw_only=True):
     """The choices of an export, as `to_file` describes them. Every file records them."""
 
     dt: float | None = None
+    parameters: tuple[str, ...] = ()
     steps: Annotated[int, msgspec.Meta(ge=1, le=MAX_STEPS)] = 1
     whole_path: bool = False
     inverse: bool = False
@@ -47,9 +48,16 @@ class Options(Choices, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not np.isfinite(self.dt or 0):
             raise ValueError(f"dt must be finite, got {self.dt}")
+        if len(set(self.parameters)) < len(self.parameters):
+            raise ValueError(f"a parameter is named twice in {', '.join(self.parameters)}")
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
+        if isinstance(options.get("parameters"), str | Mapping):
+            raise SympzooError(
+                "`parameters=` takes a list of the names that are to be inputs. To fix one at "
+                "another value, export `model.with_parameters(...)`."
+            )
         for name, value in options.items():
             if isinstance(value, str | bytes) and name != "dtype":
                 raise SympzooError(f"Bad option: `{name}=` takes no text, got {value!r}.")
@@ -68,7 +76,12 @@ class Step:
 
     def __init__(self, model: Model, options: Options) -> None:
         self.model, self.card = model, model.card
-        if options.dt is None and self.card.limits:
+        for name in set(options.parameters) - set(self.card.parameters):
+            raise unknown("parameter", name, self.card.parameters)
+        # If the host can change the unit of time, no one step is valid for all that it may pass.
+        time_unit = self.card.similarity.time if self.card.similarity else {}
+        self._time_varies = any(map(time_unit.get, options.parameters))
+        if options.dt is None and self.card.limits and not self._time_varies:
             options = msgspec.structs.replace(options, dt=self.card.limits.only_step)
         if options.guard:
             guard.require_current(self.card, way_past="pass `guard=False`")
@@ -92,6 +105,7 @@ class Step:
             t=(model.uses_time, ()),
             u=(model.input_count > 0, u),
             u_next=(model.uses_next_input, u),
+            parameters=(bool(options.parameters), (len(options.parameters),)),
         )
         self.outputs = _present(
             x_next=(True, (model.dim,)),
@@ -110,8 +124,15 @@ class Step:
         return [outputs[name] for name in self.outputs]
 
     def model_for(self, given: Mapping[str, jax.Array]) -> Model:
-        """The model in the dtype of these inputs."""
-        return jax.tree.map(lambda w: _converted(w, given["x"].dtype), self.model)
+        """The plain model for these inputs' dtype, step, time and parameters."""
+        return self._in_dtype(given["x"].dtype).at(self._dt(given), self.drive_of(given))
+
+    def drive_of(self, given: Mapping[str, Any]) -> Drive:
+        """The time, the inputs and the parameters among these inputs."""
+        values = {
+            name: given["parameters"][..., i] for i, name in enumerate(self.options.parameters)
+        }
+        return Drive(given.get("t"), given.get("u"), given.get("u_next"), values or None)
 
     def difference(self, name: str, found: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """Between two values of an output. An angle near ±π may be wrapped to either side."""
@@ -120,22 +141,30 @@ class Step:
             difference -= 2 * np.pi * np.round(self.wraps * difference / (2 * np.pi))
         return difference
 
+    def _in_dtype(self, dtype: np.dtype) -> Model:
+        return jax.tree.map(lambda weights: jax.device_put(np.asarray(weights, dtype)), self.model)
+
+    def _dt(self, given: Mapping[str, jax.Array]) -> Any:
+        fixed = self.options.dt
+        return given.get("dt") if fixed is None else jnp.asarray(fixed, given["x"].dtype)
+
     def _run(self, given: dict[str, jax.Array]) -> dict[str, Any]:
+        """What does not change from step to step, such as a sum of a series, is hoisted later."""
         x, t, options = given["x"], given.get("t"), self.options
-        model, zero = self.model_for(given), jnp.zeros((), x.dtype)
-        dt = given["dt"] if "dt" in given else jnp.asarray(options.dt, x.dtype)
+        model, dt, first = self._in_dtype(x.dtype), self._dt(given), self.drive_of(given)
 
         def take_step(state: tuple[Any, Any], u: Any) -> tuple[tuple[Any, Any], Any]:
             x, taken = state
-            x = self._guarded(model, x, dt, Drive(None if t is None else t + taken * dt, *u))
+            drive = first._replace(t=None if t is None else t + taken * dt, **u)
+            x = self._guarded(model, x, dt, drive)
             if taken is not None:  # A state that has failed stays NaN.
                 taken += jnp.isfinite(x).all().astype(x.dtype) if options.survived else 1
             return (x, taken), x if options.whole_path else None
 
-        u = [given[name].reshape(options.steps, -1) for name in ("u", "u_next") if name in given]
-        start = (x, zero if options.survived or t is not None else None)
+        u = {k: given[k].reshape(options.steps, -1) for k in ("u", "u_next") if k in given}
+        start = (x, jnp.zeros((), x.dtype) if options.survived or t is not None else None)
         (x, taken), path = jax.lax.scan(take_step, start, u, length=options.steps)
-        energy = model.energy(x) if options.energy else None
+        energy = self.model_for(given).energy(x) if options.energy else None
         return {"x_next": x, "path": path, "energy": energy, "survived": taken}
 
     def _with_jacobians(self, given: dict[str, jax.Array]) -> dict[str, Any]:
@@ -157,7 +186,8 @@ class Step:
         if self.options.guard:
             # The limits describe where a forward step may start. A fixed step was checked above.
             start = result if self.options.inverse else x
-            inside = guard.inside(self.card, start, dt if "dt" in self.inputs else None, drive)
+            varies = "dt" in self.inputs or self._time_varies
+            inside = guard.inside(self.card, start, dt if varies else None, drive)
         if self.latest_time:
             inside &= jnp.abs(drive.t) <= self.latest_time
         return jnp.where(inside, result, jnp.nan)
@@ -175,6 +205,8 @@ class Step:
                 "system": card.system,
                 "state_names": card.state_names,
                 "input_names": card.input_names,
+                "parameter_names": self.options.parameters,
+                "parameters": card.parameters,
                 "dt": card.dt if self.options.dt is None else self.options.dt,
                 "limits": card.limits,
                 "symplectic": self.model.symplectic,
@@ -188,7 +220,3 @@ class Step:
 
 def _present(**candidates: tuple[bool, tuple[int, ...]]) -> Shapes:
     return {name: shape for name, (present, shape) in candidates.items() if present}
-
-
-def _converted(weights: Any, dtype: np.dtype) -> jax.Array:
-    return jax.device_put(np.asarray(weights, dtype))

@@ -1,5 +1,6 @@
 """Checking that an exported file computes what its model does."""
 
+import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from sympzoo.export.graph import SHORT_STATE
 from sympzoo.export.interface import Arrays, Engine, Options, Step
 from sympzoo.export.probes import Probes, rows
 from sympzoo.export.report import Check, ParityReport, largest_error
+from sympzoo.export.runtimes import engines_in
 from sympzoo.models.errors import OutsideLimitsError, SympzooError
 from sympzoo.models.model import Model
 
@@ -35,10 +37,15 @@ _PRECISIONS = {
 }
 
 
-def check_parity(model: Model, path: str | os.PathLike[str]) -> ParityReport:
+def check_parity(
+    model: Model, path: str | os.PathLike[str], *, runtime: str | None = None
+) -> ParityReport:
     """Compare an exported ONNX, C or FMU file with the model, under the options it records.
 
     A C file or an FMU is native code, which this runs.
+
+    Args:
+        runtime: Run an ONNX file in "opencv" or "openvino", instead of onnxruntime.
     """
     path = Path(path)
     file_format = format_of(path)
@@ -57,23 +64,15 @@ def check_parity(model: Model, path: str | os.PathLike[str]) -> ParityReport:
         ) from None
     if shapes != step.shapes:  # Native code would run past the ends of its arrays.
         raise SympzooError(f"{path} has the arrays {shapes}, but the model has {step.shapes}.")
-    return compare(file_format.probes(step), path)
+    return compare(file_format.probes(step), path, runtime)
 
 
-def compare(probes: Probes, path: Path) -> ParityReport:
+def compare(probes: Probes, path: Path, runtime: str | None = None) -> ParityReport:
     step, precision = probes.step, _PRECISIONS[probes.step.options.dtype]
+    host = functools.partial(engines_in, runtime) if runtime else format_of(path).engines
     try:
-        with format_of(path).engines(path, step) as engines, np.errstate(all="ignore"):
-            runs = {label: _in_float64(engine, step) for label, engine in engines.items()}
-            run = next(iter(runs.values()))
-            checks = {
-                "step": _one_call(probes, runs, precision),
-                "long_run": _long_run(probes, run, precision),
-            }
-            if step.model.symplectic and (check := _symplecticity(probes, run, precision)):
-                checks["symplectic"] = check
-            if step.options.guard and step.card.limits:
-                checks["guard"] = _guard(probes, run)
+        with host(path, step) as engines, np.errstate(all="ignore"):
+            checks = checks_of(probes, engines)
             if further := format_of(path).further_checks:
                 checks |= further(probes, path, precision.long_run * probes.coarseness)
     except SympzooError:
@@ -81,6 +80,23 @@ def compare(probes: Probes, path: Path) -> ParityReport:
     except Exception as error:  # Each runtime has its own kinds.
         raise SympzooError(f"{path.name} does not run as this model's step: {error}") from error
     return ParityReport(path, step.options.dtype, checks)
+
+
+@np.errstate(all="ignore")
+def checks_of(probes: Probes, engines: dict[str, Engine]) -> dict[str, Check]:
+    """What holds for every export. The first engine runs them all, and the others one call."""
+    step, precision = probes.step, _PRECISIONS[probes.step.options.dtype]
+    runs = {label: _in_float64(engine, step) for label, engine in engines.items()}
+    run = next(iter(runs.values()))
+    checks = {
+        "step": _one_call(probes, runs, precision),
+        "long_run": _long_run(probes, run, precision),
+    }
+    if step.model.symplectic and (check := _symplecticity(probes, run, precision)):
+        checks["symplectic"] = check
+    if step.options.guard and (step.card.limits or step.options.parameters):
+        checks["guard"] = _guard(probes, run)
+    return checks
 
 
 def _in_float64(engine: Engine, step: Step) -> Run:

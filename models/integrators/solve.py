@@ -52,7 +52,8 @@ def _iterate(update: Update, guess: jax.Array) -> jax.Array:
     eps = float(jnp.finfo(guess.dtype).eps)
 
     def unfinished(now: _Progress) -> jax.Array:
-        return ~now.converged & (now.iterations < MAX_ITERATIONS)
+        # A change of NaN ends it, or one lost state would hold up its whole batch.
+        return ~now.converged & (now.iterations < MAX_ITERATIONS) & (now.change >= 0)
 
     def improve(now: _Progress) -> _Progress:
         value = update(now.value)
