@@ -27,7 +27,7 @@ class Range(NamedTuple):
 
 
 def ranges(step: Step) -> dict[str, Range]:
-    """Where x, t and u are valid or, if they have no bound, of the size that the model expects."""
+    """Where the inputs are valid or, if they have no bound, of the size that the model expects."""
     model, limits = step.model, step.card.limits or Limits()
     shift, scale, rate = model.scaling.on_host()
     reach = np.full(model.dim, scale / 2)
@@ -41,6 +41,12 @@ def ranges(step: Step) -> dict[str, Range]:
         found["u"] = _range(limits.inputs, np.zeros(count), np.ones(count))
     if model.uses_next_input:
         found["u_next"] = found["u"]
+    if chosen := [step.card.parameters[name] for name in step.options.parameters]:
+        # Only near the model's own values are the other ranges sure to hold.
+        sizes = [abs(each.value) or abs(each.high or each.low or 1.0) for each in chosen]
+        found["parameters"] = Range(
+            np.array([each.value for each in chosen]), 0.2 * np.array(sizes)
+        )
     return found
 
 
@@ -94,6 +100,10 @@ class Probes:
             if not (deep := self._is_deep(nearer)).all():
                 nearer = np.where(deep[:, None], nearer, self._states())
             inputs["x"] = np.where(regular[:, None], inputs["x"], nearer)
+            if "parameters" in inputs:  # to the other side of the model's own, and nearer
+                own, share = self.ranges["parameters"].centre, -0.7 if attempt < 12 else 0.0
+                shares = np.where(regular, 1, share)[:, None]
+                inputs["parameters"] = own + (inputs["parameters"] - own) * shares
             if "dt" in inputs and attempt > 3 and not regular.any():
                 inputs["dt"] = (inputs["dt"] + self._steps[0]) / 2
         if not regular.any():
