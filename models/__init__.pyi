@@ -17,12 +17,14 @@ from .phnn.presets import HNN as HNN
 from .phnn.presets import PHNN as PHNN
 from .phnn.presets import FullPHNN as FullPHNN
 from .signature import Signature as Signature
+from .sympnets.chain import ChainSympNet as ChainSympNet
 from .sympnets.fourier import FourierSympNet as FourierSympNet
 from .sympnets.generalized_ridge import GRSympNet as GRSympNet
 from .sympnets.gradient import GSympNet as GSympNet
 from .sympnets.henon import HSympNet as HSympNet
 from .sympnets.linear_activation import LASympNet as LASympNet
 from .sympnets.polynomial import PSympNet as PSympNet
+from .sympnets.radial import RadialSympNet as RadialSympNet
 from .sympnets.ridge import RSympNet as RSympNet
 from .sympnets.shear import ShearConfig as ShearConfig
 from .sympnets.shear import SympNet as SympNet

@@ -21,7 +21,7 @@ _MAX_SAMPLES = 2000
 _MAX_DIM_TO_SEARCH = 6
 _MAX_MONOMIALS = 500
 _LESS_DEFECT, _LESS_MISFIT = 5.0, 1.3
-_WAY_PAST = "If the data is right, use check=False or --no-check."
+WAY_PAST = "If the data is right, pass `check=False`."
 
 
 def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
@@ -43,7 +43,7 @@ def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
         for form, cause in _other_forms(jacobians, spread, names):
             suspect = _LESS_DEFECT * _defect(form, jacobians) < defect
             if suspect and _fits_better(form, canonical, z, speed):
-                raise SympzooError(f"{cause} {_WAY_PAST}")
+                raise SympzooError(f"{cause} {WAY_PAST}")
 
 
 def require_positions_first(pairs: Pair, names: Sequence[str]) -> None:
@@ -56,7 +56,7 @@ def require_positions_first(pairs: Pair, names: Sequence[str]) -> None:
         q, p = (", ".join(half) for half in (names[: len(names) // 2], names[len(names) // 2 :]))
         raise SympzooError(
             f"The positions must come before their momenta, but {q} falls while {p} is positive. "
-            f"Swap them, or reverse the sign of one. {_WAY_PAST}"
+            f"Swap them, or reverse the sign of one. {WAY_PAST}"
         )
 
 

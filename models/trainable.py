@@ -59,6 +59,10 @@ class Trainable(nnx.Module):
 
     # What is minimised
 
+    def spread_of(self, states: np.ndarray) -> np.ndarray:
+        """The size by which each state's error is measured."""
+        return centre_and_spread(states)[1]
+
     def residual(self, pair: Pair) -> State:
         """The error of one step, in the user's units."""
         return self.advance(pair.x, pair.dt, pair.drive) - pair.x_next

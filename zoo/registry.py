@@ -54,6 +54,8 @@ ARCHITECTURES = Registry(
         "h_sympnet": ("sympnets.henon:HSympNet", "Hénon maps"),
         "splitting_sympnet": ("sympnets.splitting:SplittingSympNet", "a splitting of T(p) + V(q)"),
         "fourier_sympnet": ("sympnets.fourier:FourierSympNet", "exactly periodic in its angles"),
+        "radial_sympnet": ("sympnets.radial:RadialSympNet", "a central force; keeps q × p"),
+        "chain_sympnet": ("sympnets.chain:ChainSympNet", "a chain of equal sites, of any length"),
         "volnet": ("sympnets.volume:VolNet", "volume-preserving, for any number of states"),
         "hnn": ("phnn.presets:HNN", "a learned energy on canonical states"),
         "phnn": ("phnn.presets:PHNN", "energy, damping, force and inputs, learned apart"),

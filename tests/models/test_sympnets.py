@@ -20,6 +20,8 @@ VARIANTS = [(name, 4, {}) for name in SYMPNETS] + [
     ("gr_sympnet", 2, {"activation": "sin"}),
     ("la_sympnet", 6, {"layers": 3, "sublayers": 1, "symmetric": True}),
     ("fourier_sympnet", 4, {"angles": [1]}),
+    ("radial_sympnet", 6, {"symmetric": True}),
+    ("chain_sympnet", 10, {"ends": "fixed", "neighbours": 2, "on_site": True}),
 ]
 seeds = st.integers(0, 2**32 - 1)
 jacobian = jax.jit(jax.jacfwd(lambda x, model: model(x, 0.1)))

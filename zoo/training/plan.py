@@ -11,7 +11,6 @@ from sympzoo.data.signals import filled, noise_level, rows_per_radian
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training import outliers, thresholds
 from sympzoo.training.limits import limited_to_data
 from sympzoo.training.pairing import pairs_for
@@ -62,7 +61,7 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
         model.check_data(all_pairs)
 
     # 4. Choose the units and the first weights.
-    problem = Problem.of(model, pairs, centre_and_spread(pairs.x)[1], frozen=plan.frozen)
+    problem = Problem.of(model, pairs, model.spread_of(pairs.x), frozen=plan.frozen)
     start = best_start(model, problem, pairs, search.seed)
 
     # 5. Noise can be told from rough but exact motion only by a first fit.
