@@ -30,9 +30,10 @@ def write_fmu(
     step: Step, graph: onnx.ModelProto, path: Path, platforms: Sequence[str] = ()
 ) -> None:
     """Write an FMU with its sources, and a library for this machine and for each platform."""
-    if step.options != Options(dt=step.options.dt, guard=step.options.guard):
+    options = step.options
+    if options != Options(dt=options.dt, parameters=options.parameters, guard=options.guard):
         raise SympzooError(
-            "An FMU takes single forward steps in float64: its options are `dt=` and `guard=False`."
+            "An FMU takes single forward steps in float64, and has no further outputs."
         )
     prefix, metadata = identifier(path), json.dumps(step.metadata())
     with tempfile.TemporaryDirectory() as scratch:
@@ -63,7 +64,7 @@ def _write_field(step: Step, path: Path) -> Field | None:
     if not (field := Field.of(step)):
         return None
     try:
-        write_c(field, build_graph(field), path)
+        write_c(field, build_graph(field), path, blocks=False)
     except (SympzooError, TypeError) as error:  # JAX's, for a function with no forward derivative
         warnings.warn(f"The FMU is for co-simulation alone: {error}", stacklevel=5)
         return None

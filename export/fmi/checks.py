@@ -1,11 +1,13 @@
 """What parity asks of an FMU alone: its clock, the inputs that it keeps, and its vector field."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from sympzoo.export.fmi.description import clock_of
+from sympzoo.export.fmi.description import NO_LONGEST_STEP, clock_of
 from sympzoo.export.fmi.field import Field
 from sympzoo.export.fmi.host import hosted, offers_model_exchange
 from sympzoo.export.graph import SHORT_STATE
@@ -32,6 +34,15 @@ class FmuProbes(Probes):
     def expected(self, inputs: Arrays) -> Arrays:
         return super().expected(self.as_taken(inputs))
 
+    def outside(self) -> list[Arrays]:
+        """Without the parameters at which the step is too long, since an FMU divides it."""
+        clock, batches = clock_of(self.step), super().outside()
+        if not clock.unit:
+            return batches
+        with np.errstate(invalid="ignore"):
+            kept = [~(each["dt"] > clock.longest_at(self.step, each)) for each in batches]
+        return [rows(each, keep) for each, keep in zip(batches, kept, strict=True) if keep.any()]
+
 
 def fmu_checks(probes: Probes, path: Path, tolerance: float) -> dict[str, Check]:
     checks = {"clock": _communication(probes, path, tolerance)}
@@ -40,45 +51,57 @@ def fmu_checks(probes: Probes, path: Path, tolerance: float) -> dict[str, Check]
     return checks
 
 
+class _Call(NamedTuple):
+    """A communication step of `count` steps of `dt`. The drive has its inputs and parameters."""
+
+    count: int
+    dt: float
+    drive: Arrays
+
+
 def _communication(probes: Probes, path: Path, tolerance: float) -> Check:
-    """Communication steps of many model steps, with other inputs in each."""
-    step, start = probes.step, probes.inputs
-    clock, batch = clock_of(step), len(start["x"])
-    # Only in the longest steps is a communication step divided in a way that is known here.
-    dt = clock.longest if clock.longest < np.finfo(float).max else float(start["dt"])
-    counts = _COMMUNICATION_STEPS[: None if step.model.dim <= SHORT_STATE else 4]
-    counts = counts if dt == clock.longest else (1, 1, 1)
-    drives = [rows(start, np.roll(np.arange(batch), i)) for i in range(len(counts))]
-    expected = _path_in_jax(probes, dt, counts, drives)
+    """Communication steps of many model steps, with other inputs and parameters in each."""
+    calls = list(_calls(probes))
+    expected = _path_in_jax(probes, calls)
     reached = np.isfinite(expected[..., 0]).sum(0)
-    row = int(reached.argmax())
-    with hosted(path, step) as host:
-        host.start(start, row)
-        found = []
-        for count, drive in zip(counts, drives, strict=True):
-            host.set_inputs(drive, row)
-            found.append(host.advance(count * dt))
+    row, found = int(reached.argmax()), []
+    with hosted(path, probes.step) as host:
+        host.start(probes.inputs, row)
+        for call in calls:
+            host.set_inputs(call.drive, row)
+            found.append(host.advance(call.count * call.dt))
     error = largest_error(np.array(found) - expected[:, row], expected[:, row], probes.unit)
-    longest = max(counts[: reached[row]], default=0)
+    longest = max((call.count for call in calls[: reached[row]]), default=0)
     return Check(error, tolerance, f"communication steps of up to {longest} of the model's")
 
 
-def _path_in_jax(
-    probes: Probes, dt: float, counts: tuple[int, ...], drives: list[Arrays]
-) -> np.ndarray:
+def _calls(probes: Probes) -> Iterator[_Call]:
+    step, clock, batch = probes.step, clock_of(probes.step), len(probes.inputs["x"])
+    for i, count in enumerate(_COMMUNICATION_STEPS[: None if step.model.dim <= SHORT_STATE else 4]):
+        drive = rows(probes.inputs, np.roll(np.arange(batch), i))
+        if "parameters" in drive:  # They set the step, which a batch shares.
+            drive["parameters"] = drive["parameters"][[0] * batch]
+        if clock.fixed:
+            yield _Call(count, clock.longest, drive)
+        elif clock.longest == NO_LONGEST_STEP:
+            yield _Call(1, float(drive["dt"]), drive)
+        else:  # Only of steps that are all but the longest would the FMU take no fewer.
+            yield _Call(count, (1 - 1e-9) * clock.longest_at(step, drive)[0], drive)
+
+
+def _path_in_jax(probes: Probes, calls: list[_Call]) -> np.ndarray:
     """The states after each communication step, NaN from where an orbit is no longer regular."""
     batch, path = len(probes.inputs["x"]), []
     twice = np.tile(np.arange(batch), 2)
     inputs = rows(probes.as_taken(probes.inputs), twice)
     inputs["x"][batch:] += _NUDGE * probes.reach * np.random.default_rng(2).uniform(-1, 1)
-    if "dt" in inputs:
-        inputs["dt"] = np.asarray(dt)
     time = inputs.get("t", np.zeros(()))
-    for count, drive in zip(counts, drives, strict=True):
+    for count, dt, drive in calls:
+        drive = rows(drive, twice)
         for i in range(count):
-            inputs = _after(inputs, rows(drive, twice), probes.step)
-            if "t" in inputs:  # It rounds as the FMU's does, which matters where it is large.
-                inputs["t"] = time + i * dt
+            # The time rounds as the FMU's does, which matters where it is large.
+            now = {"dt": np.asarray(dt), "t": time + i * dt, "parameters": drive.get("parameters")}
+            inputs = {k: now.get(k, v) for k, v in _after(inputs, drive, probes.step).items()}
             inputs["x"] = Probes.expected(probes, inputs)["x_next"]
         time = time + count * dt
         x, twins = np.split(inputs["x"], 2)

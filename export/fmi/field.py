@@ -1,6 +1,7 @@
 """A model's vector field and its directional derivative, for a host that has its own solver."""
 
 import itertools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,16 +9,15 @@ import numpy as np
 
 from sympzoo.export.interface import Step
 from sympzoo.models import guard
-from sympzoo.models.pair import Drive
 
-_VARIED = ("x", "u")
+_VARIED = ("x", "u", "parameters")
 
 
 class Field(Step):
     """What is traced in place of the step.
 
     The output `dxdt` is ẋ. `change` is its derivative along the input `seed`, which has an entry
-    for each state and then for each input.
+    for each state, then for each input, and then for each parameter.
     """
 
     def __init__(self, step: Step) -> None:
@@ -38,12 +38,13 @@ class Field(Step):
 
         def velocity(*varied: jax.Array) -> jax.Array:
             point = given | dict(zip(self._sizes, varied, strict=True))
-            return self.model_for(point).vector_field(point["x"], point.get("t"), point.get("u"))
+            model: Any = self.model_for(point)
+            return model.vector_field(point["x"], point.get("t"), point.get("u"))
 
         ends = np.cumsum([0, *self._sizes.values()])
         seeds = [given["seed"][start:end] for start, end in itertools.pairwise(ends)]
         dxdt, change = jax.jvp(velocity, [given[name] for name in self._sizes], seeds)
         if self.options.guard:
-            drive = Drive(given.get("t"), given.get("u"))
-            dxdt = jnp.where(guard.inside(self.card, given["x"], None, drive), dxdt, jnp.nan)
+            inside = guard.inside(self.card, given["x"], None, self.drive_of(given))
+            dxdt = jnp.where(inside, dxdt, jnp.nan)
         return [dxdt, change]

@@ -24,6 +24,7 @@ class Host:
         signature, self._unit = step.model.signature, unit
         self._states = [references[name] for name in signature.states]
         self._inputs = [references[name] for name in signature.recorded_inputs]
+        self._parameters = [references[name] for name in step.options.parameters]
         self._derivatives = [each.variable.valueReference for each in description.derivatives]
         self._refusal = import_fmpy().fmi1.FMICallException
         self._refused = [np.nan] * len(self._states)
@@ -49,6 +50,8 @@ class Host:
     def set_inputs(self, inputs: Arrays, row: int) -> None:
         if self._inputs:
             self._unit.setReal(self._inputs, inputs["u"][row, : len(self._inputs)])
+        if self._parameters:
+            self._unit.setReal(self._parameters, inputs["parameters"][row])
 
     def advance(self, length: float) -> Sequence[float]:
         """The state after a communication step."""
@@ -65,7 +68,7 @@ class Host:
 
     def change_of_derivatives(self, seed: np.ndarray) -> Sequence[float]:
         with contextlib.suppress(self._refusal):
-            known = self._states + self._inputs
+            known = self._states + self._inputs + self._parameters
             return self._unit.getDirectionalDerivative(self._derivatives, known, seed)
         return self._refused
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import zipfile
+from unittest import mock
 
 import fmpy
 import jax
@@ -16,8 +17,9 @@ from fmpy.validation import validate_fmu
 from support import assert_close, random_model
 
 import sympzoo as sz
-from sympzoo.export import compiler
+from sympzoo.export import c_single, compiler
 from sympzoo.export.fmi import archive
+from sympzoo.models.parameters import Parameter, Similarity
 
 START = {"q1": 0.3, "p1": -0.2}
 X0 = list(START.values())
@@ -148,7 +150,7 @@ def test_an_estimated_step_is_taken_in_full_with_its_past_inputs(lagging, starte
         ("lagging", 0.017, {}, "0.017 is no whole number"),
         ("lagging", 1.001, {}, "1.001 is no whole number"),
         ("ranged", 0.11, {}, "which are 0.06 to 0.1 long"),
-        ("fixed", 0.1, {"u1": 3.5}, "u1 = 3.5 is outside the model's limits (-1 to 3)"),
+        ("fixed", 0.1, {"u1": 3.5}, "u1 = 3.5 is outside the model's limits (at most 3)"),
     ],
 )
 def test_a_refused_step_logs_its_reason(fmus, capsys, kind, interval, inputs, message):
@@ -202,6 +204,71 @@ def test_directional_derivatives(model, started):
     by_x, by_u = jax.jacfwd(model.vector_field, (0, 2))(np.array(X0), 0.0, np.array([0.5]))
     found = [unit.getDirectionalDerivative([0, 1, 3, 4], [known], [1.0]) for known in range(3)]
     assert_close(np.transpose(found), np.block([[np.eye(2, 3)], [by_x, by_u]]), atol=1e-13)
+
+
+def with_units(model):
+    """As a pendulum, whose momentum and time have units in its mass and its length."""
+    positive = Parameter(value=1.0, low=0.0, nonzero=True)
+    units = Similarity(states=({}, {"mass": 1, "length": 1.5}), time={"length": 0.5})
+    return model.with_card(parameters={"mass": positive, "length": positive}, similarity=units)
+
+
+def test_a_host_tunes_a_parameter_and_the_steps_follow(tmp_path, capsys):
+    model = random_model("p_sympnet", 2, layers=2)
+    model = with_units(model.with_card(dt=0.1, limits=sz.Limits(dt=(0, 0.1), states=((-2, 2),))))
+    path = sz.export.to_fmu(model, tmp_path / "a.fmu", parameters=["length"]).path
+    assert validate_fmu(str(path)) == []
+    description = fmpy.read_model_description(path)
+    q, p, length = description.modelVariables
+    assert (length.variability, length.start, length.min, length.max) == (
+        "tunable",
+        "1.0",
+        "0.0",
+        None,
+    )
+    assert (q.max, p.max) == ("2.0", None)
+
+    unit, x = fmpy.instantiate_fmu(fmpy.extract(path, tmp_path / "a"), description), X0
+    unit.setReal([0, 1], X0)
+    unit.enterInitializationMode()
+    unit.exitInitializationMode()
+    for start, value, parts in ((0.0, 1.0, 2), (0.2, 0.25, 4), (0.4, 4.0, 1)):
+        unit.setReal([2], [value])
+        unit.doStep(start, 0.2)
+        x = sz.simulate(model.with_parameters(length=value), x, 0.2 / parts, steps=parts)[-1]
+    assert_close(unit.getReal([0, 1]), x, atol=1e-13)
+    unit.setReal([2], [-1.0])
+    with pytest.raises(FMICallException):
+        unit.doStep(0.6, 0.2)
+    assert "length = -1 is outside the model's limits (at least 0)" in capsys.readouterr().out
+    unit.freeInstance()
+
+
+def test_one_step_that_would_change_with_a_parameter_is_refused(tmp_path):
+    model = with_units(random_model("p_sympnet", 2, layers=1).with_limits(sz.Limits(dt=(0.1, 0.1))))
+    with pytest.raises(sz.SympzooError, match="one step, which changes with length"):
+        sz.export.to_fmu(model, tmp_path / "a.fmu", parameters=["mass", "length"])
+
+
+def test_model_exchange_takes_parameters(tmp_path):
+    def energy(x, *, k):
+        return (x[1] ** 2 + k * x[0] ** 2) / 2
+
+    terms = {"energy": energy, "integrator": "rk4", "parameters": {"k": (1, 0.5, 5)}}
+    path = tmp_path / "a.fmu"
+    sz.export.to_fmu(sz.create("hnn", 2, **terms), path, dt=0.1, parameters=["k"])
+    options = {"fmi_type": "ModelExchange", "relative_tolerance": 1e-10}
+    t = 0.5 * np.arange(5)
+    found = simulated(path, 0.5, {"k": 4}, **options)
+    assert_close(found[:, 0], 0.3 * np.cos(2 * t) - 0.1 * np.sin(2 * t), atol=1e-7)
+
+
+def test_a_large_model_works_in_memory_of_its_own(tmp_path):
+    model = random_model("neural_ode", 2, integrator="rk4", width=2)
+    with mock.patch.multiple(c_single, MAX_STACK_BYTES=0, MAX_SPELLED_OUT=0):
+        path = sz.export.to_fmu(model, tmp_path / "a.fmu").path
+    for part in ("model", "field"):
+        assert b"_WORK_BYTES" in zipfile.ZipFile(path).read(f"sources/a_{part}.h")
 
 
 def test_a_force_with_no_derivative_still_exports(tmp_path):

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from sympzoo.catalogue import list_models
-from sympzoo.cli.options import AsJson, Name, Overwrite, option, parse_settings, print_json
+from sympzoo.cli.options import AsJson, Name, Overwrite, option, print_json
+from sympzoo.cli.parameters import Values, ValuesOrInputs, load_with, values_and_inputs
 from sympzoo.models.errors import SympzooError
 
 if TYPE_CHECKING:
@@ -18,9 +19,7 @@ def export(
     name: Name,
     output: Annotated[Path, option("A .onnx, .c or .fmu file.", "--output", "-o")],
     dt: Annotated[float | None, option("Fix the step, instead of an input dt.")] = None,
-    parameter: Annotated[
-        list[str] | None, option("length=0.3 sets a parameter, and length makes it an input.")
-    ] = None,
+    parameter: ValuesOrInputs = None,
     steps: Annotated[int, option("Steps in each call.")] = 1,
     whole_path: Annotated[bool, option("Output every step's state too.", "--whole-path")] = False,
     inverse: Annotated[bool, option("Export the inverse of the step.", "--inverse")] = False,
@@ -41,7 +40,8 @@ def export(
     with _status(f"Exporting {output}"):
         import sympzoo as sz
 
-        model, inputs = _with_parameters(name, parameter)
+        values, inputs = values_and_inputs(parameter)
+        model: Any = load_with(name, values)
         if force_input and not hasattr(model, "with_force"):
             raise SympzooError(f"A {model.card.architecture} has no force.")
         report = sz.export.to_file(
@@ -73,9 +73,7 @@ def parity(
     runtime: Annotated[
         Literal["opencv", "openvino"] | None, option("Run an ONNX --file in this runtime.")
     ] = None,
-    parameter: Annotated[
-        list[str] | None, option("As the --file was exported with: length=0.3.")
-    ] = None,
+    parameter: Values = None,
     as_json: AsJson = False,
 ) -> None:
     """Check exports against JAX: one step, a long run, symplecticity and the guard."""
@@ -87,9 +85,7 @@ def parity(
 
     if file and names:
         with _status(f"Checking {file}"):
-            report = sz.export.check_parity(
-                _with_parameters(names[0], parameter)[0], file, runtime=runtime
-            )
+            report = sz.export.check_parity(load_with(names[0], parameter), file, runtime=runtime)
         _print(report, as_json)
         raise typer.Exit(not report.passed)
     results = {name: _sweep_one(name, file_format, as_json) for name in names or list_models()}
@@ -99,16 +95,6 @@ def parity(
     else:
         typer.echo(f"{len(results) - len(failed)} of {len(results)} agree with JAX.")
     raise typer.Exit(bool(failed))
-
-
-def _with_parameters(name: str, given: list[str] | None) -> tuple[Any, list[str]]:
-    """The model with the parameters that have values, and the names of those that have none."""
-    import sympzoo as sz
-
-    model, settings = sz.load(name), [each for each in given or () if "=" in each]
-    if settings:
-        model = model.with_parameters(**parse_settings(settings))
-    return model, [each for each in given or () if "=" not in each]
 
 
 def _sweep_one(name: str, file_format: str, quiet: bool) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import typer
 import sympzoo as sz
 from sympzoo.cli import recordings
 from sympzoo.cli.options import AsJson, Name, Overwrite, Plot, option, print_figures
+from sympzoo.cli.parameters import Values, load_with
 
 
 @recordings.with_reading_options
@@ -17,6 +18,7 @@ def forecast(
     reading: recordings.RecordingOptions,
     steps: Annotated[int | None, option("Start afresh after this many steps.")] = None,
     warmup: Annotated[int | None, option("The rows that decide a forecast's start.")] = None,
+    parameter: Values = None,
     output: Annotated[
         Path | None, option("A CSV file for the forecasts.", "--output", "-o")
     ] = None,
@@ -28,7 +30,7 @@ def forecast(
     from sympzoo.cli.outputs import files_of_model, require_outputs, write_picture, write_table
 
     require_outputs(output, plot, reads=[*files, *files_of_model(name)], overwrite=overwrite)
-    model = sz.load(name)
+    model = load_with(name, parameter)
     names = model.card.state_names
     data = reading.read_for(model, files)
     ahead = sz.forecast(model, data, steps=steps, warmup=warmup)

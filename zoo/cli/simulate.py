@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import sympzoo as sz
 from sympzoo.cli import recordings
 from sympzoo.cli.options import Name, Overwrite, Plot, numbers, option
+from sympzoo.cli.parameters import Values, load_with
 from sympzoo.models.card import Card
 from sympzoo.models.errors import SympzooError
 
@@ -26,6 +27,7 @@ def simulate(
     every: Annotated[int, option("Keep only each such state.")] = 1,
     seed: Annotated[int, option("For the state that is drawn.")] = 0,
     extrapolate: Annotated[bool, option("Lift the limits.", "--extrapolate")] = False,
+    parameter: Values = None,
     output: Annotated[Path | None, option("A CSV file.", "--output", "-o")] = None,
     plot: Plot = None,
     overwrite: Overwrite = False,
@@ -38,7 +40,7 @@ def simulate(
     from sympzoo.models import checks
 
     require_outputs(output, plot, reads=[drive, *files_of_model(name)], overwrite=overwrite)
-    model = sz.load(name)
+    model = load_with(name, parameter)
     card, every = model.card, checks.whole("every", every, 1)
     recorded, past_inputs = model.signature.recorded_inputs, card.past_inputs
     if bool(recorded) != bool(u or drive):
@@ -82,7 +84,9 @@ def simulate(
 def _drawn_state(card: Card, seed: int) -> Any:
     if card.system not in sz.list_systems():
         raise SympzooError(f"Give the first state with --x0, as {','.join(card.state_names[:12])}.")
-    system = sz.system(card.system)
+    known = sz.system(card.system).parameters
+    values = {name: each.value for name, each in card.parameters.items() if name in known}
+    system = sz.system(card.system, **values)
     region = "starts" if "starts" in system.regions else card.recipe.get("region")
     return system.sample_states(1, seed=seed, region=region)[0]
 

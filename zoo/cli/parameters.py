@@ -1,0 +1,44 @@
+"""`--parameter`: a model's physical constants on the command line."""
+
+from typing import Annotated
+
+import typer
+
+import sympzoo as sz
+from sympzoo.cli.options import numbers
+from sympzoo.models.errors import SympzooError
+
+Values = Annotated[
+    list[str] | None,
+    typer.Option("--parameter", metavar="NAME=VALUE", help="A parameter's value: length=0.3."),
+]
+ValuesOrInputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--parameter",
+        metavar="NAME[=VALUE]",
+        help="Set a parameter, as length=0.3. A bare name makes it an input of the export.",
+    ),
+]
+
+
+def load_with(name: str, settings: list[str] | None) -> "sz.Model":
+    """A model with the values of `--parameter`."""
+    values = {}
+    for setting in settings or []:
+        key, equals, text = map(str.strip, setting.partition("="))
+        if not equals or "," in text:
+            raise SympzooError(
+                f"--parameter takes one NAME=VALUE, got {setting!r}. Repeat it for each parameter."
+            )
+        if key in values:
+            raise SympzooError(f"--parameter gives {key} two values.")
+        (values[key],) = numbers(text, f"--parameter {key}")
+    model = sz.load(name)
+    return model.with_parameters(**values) if values else model
+
+
+def values_and_inputs(settings: list[str] | None) -> tuple[list[str], list[str]]:
+    """The settings that give a value, and the bare names."""
+    values = [each for each in settings or [] if "=" in each]
+    return values, [each.strip() for each in settings or [] if "=" not in each]
