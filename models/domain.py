@@ -92,7 +92,7 @@ class Domain:
             taken = (found := self.reach(trial)) <= level
             x, reach = np.where(taken[:, None], trial, x), np.where(taken, found, reach)
             stride = stride * np.clip(2.5 * taken.mean(), 0.2, 2.0)  # Two in five are taken.
-        return x, reach, stride
+        return self.wrapped(x), reach, stride
 
 
 def joined(x: Any, conditions: Sequence[Any]) -> Any:

@@ -5,8 +5,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sympzoo.models import guard
-from sympzoo.models.card import Card
 from sympzoo.models.domain import joined
+from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.models.parameters import Factors
 from sympzoo.models.scaling import centre_and_spread
@@ -24,7 +24,8 @@ class Coordinates:
         points: Those of all its states.
     """
 
-    def __init__(self, card: Card, pairs: Pair) -> None:
+    def __init__(self, model: Model, pairs: Pair) -> None:
+        card = model.card
         self._card, self.pairs, units = card, pairs, card.similarity
         powers = (
             [*units.states, units.time, *(r.powers for r in units.ratios.values())] if units else []
@@ -35,6 +36,10 @@ class Coordinates:
             if np.ptp(values) > 1e-9 * np.abs(values).max() and not any(name in p for p in powers)
         )
         self.own = _in_units(pairs, Factors(*(1 / unit for unit in self.units(pairs))))
+        # An angle that makes many turns would otherwise seem to have a very wide range.
+        self._turning = [
+            i in model.angles and np.ptp(x) > 2 * np.pi for i, x in enumerate(pairs.x.T)
+        ]
         ends = pairs.rows(last_steps(pairs))
         self.points = np.concatenate([self.of(pairs.x, pairs), self.of(ends.x_next, ends)])
         self._neighbours = pairs.at_most(_NEIGHBOURS)
@@ -47,9 +52,11 @@ class Coordinates:
         units = guard.units(self._card, pairs.drive.parameters)
         return Factors(*(1.0 if unit is None else unit for unit in units))
 
+    @np.errstate(invalid="ignore")
     def of(self, x: np.ndarray, pairs: Pair) -> np.ndarray:
         """The points of states under the parameters of these pairs."""
         values = guard.conditions(self._card, pairs.drive.parameters)
+        x = np.where(self._turning, (x + np.pi) % (2 * np.pi) - np.pi, x)
         return joined(x / self.units(pairs).state, [values[name] for name in self.conditions])
 
     def steps_from(self, points: np.ndarray, dt: float) -> Pair:

@@ -5,7 +5,7 @@ to tell the good probes from the bad ones, and is then probed in turn.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ _ROUNDS = 5
 _KEPT_IN_TRAINING = 1500
 _DEGREES = (2, 3, 4, 6, 8)
 _MOST_MONOMIALS = 240
-_MOST_AXES = 6
+_FEWEST_AXES, _MOST_AXES = 2, 6
 
 _TOLERATED_EXCESS = 1.6  # A region's edge is trained to lie at an excess of one.
 _TOLERATED_SHARE = 0.001
@@ -86,6 +86,7 @@ def convex_domain(states: np.ndarray, angles: Sequence[int] = (), margin: float 
     variances, directions = np.linalg.eigh(np.cov(to_unit_box @ states.T))
     # Data in a subspace still gets some thickness, or rounding alone would leave it.
     axes = directions.T @ to_unit_box / np.sqrt(variances + 1e-4)[:, None]
+    axes = np.linalg.qr(axes, mode="r")  # The same ellipsoid, for half of the products.
     reach = np.linalg.norm((states - centre) @ axes.T, axis=1).max()
     ellipsoid = Ellipsoid.of(centre, axes / ((1 + margin) * max(reach, 1.0)))
     return dataclasses.replace(domain, shapes=(ellipsoid,))
@@ -113,26 +114,24 @@ def enclose(
     # No region can leave out errors that the kept states have themselves.
     tolerated = _TOLERATED_EXCESS * max(1.0, excess(some).max())
     domain, fresh = convex, Probes.at(_spread_over(convex, some, rng), excess)
-    regions = list(_blank_regions(convex, kept))
-    if fresh.stay_within(tolerated) or not regions:
+    if fresh.stay_within(tolerated):
         return domain, fresh
+    (trained, axes), *finer = _candidates(convex, kept)
     known = fresh.joined(Probes.at(_scattered_around(some, convex, rng), excess))
     for _ in range(_ROUNDS):
         # The cheapest region that does the job, or else the finest.
         while True:
-            regions[0] = _trained(regions[0], some, known)
-            reach = _reach_in_pieces(regions[0], kept)
-            region, coverage = _calibrated(regions[0], reach.max(), known, tolerated)
+            trained = _trained(trained, axes, some, known)
+            reach = _reach_in_pieces(trained, kept)
+            region, coverage = _calibrated(trained, reach.max(), known, tolerated)
             inside = known.rows(region.contains(known.x))
-            if len(regions) == 1 or (
-                inside.stay_within(tolerated) and coverage >= _WANTED_COVERAGE
-            ):
+            if not finer or (inside.stay_within(tolerated) and coverage >= _WANTED_COVERAGE):
                 break
-            del regions[0]
+            trained, axes = finer.pop(0)
         some = np.concatenate([some, kept[np.argsort(reach)[-_KEPT_IN_TRAINING // 20 :]]])
         domain = dataclasses.replace(convex, shapes=(*convex.shapes, region))
         fresh = Probes.at(_spread_over(domain, some, rng), excess)
-        if fresh.stay_within(tolerated):
+        if fresh.stay_within(tolerated) or not inside.stay_within(tolerated):
             break
         known = known.joined(fresh)
     return domain, fresh
@@ -152,25 +151,29 @@ def _scattered_around(kept: np.ndarray, domain: Domain, rng: np.random.Generator
     x = kept[rng.integers(len(kept), size=_PROBES)]
     distances = centre_and_spread(kept)[1] * _THINNEST ** rng.random((len(x), 1)) ** 1.5
     x = x + distances * rng.normal(size=x.shape)
-    return x[domain.contains(x)]
+    return domain.wrapped(x[domain.contains(x)])
 
 
-def _blank_regions(domain: Domain, kept: np.ndarray) -> Iterator[PolynomialRegion]:
-    """Regions with no axes yet, from the cheapest to the finest."""
+def _candidates(domain: Domain, kept: np.ndarray) -> list[tuple[PolynomialRegion, int]]:
+    """Regions with no axes yet, each with the number that it may have, from the cheapest up."""
     centre, scale = centre_and_spread(kept)
     circles = [i for i in domain.angles if domain.box.intervals[i] is None]
     centre[circles], scale[circles] = 0.0, 1.0
     place = {"centre": tuple(centre.tolist()), "scale": tuple(scale.tolist())}
     regions = [PolynomialRegion(**place, circles=tuple(circles), degree=d) for d in (1, *_DEGREES)]
-    affordable = [each for each in regions if each.monomial_count <= _MOST_MONOMIALS]
-    yield from affordable[1:] or affordable
+    counts = sorted({_FEWEST_AXES, min(domain.dim + 1, _MOST_AXES)})
+    found = [(r, k) for r in regions[1:] for k in counts if r.monomial_count <= _MOST_MONOMIALS]
+    found.sort(key=lambda each: each[0].monomial_count * (1 + each[1]))
+    return found or [(regions[0], domain.dim)]
 
 
 def _reach_in_pieces(region: PolynomialRegion, x: np.ndarray) -> np.ndarray:
     return np.concatenate([region.reach(piece) for piece in np.array_split(x, len(x) // 4096 + 1)])
 
 
-def _trained(region: PolynomialRegion, kept: np.ndarray, probes: Probes) -> PolynomialRegion:
+def _trained(
+    region: PolynomialRegion, axes: int, kept: np.ndarray, probes: Probes
+) -> PolynomialRegion:
     """The region whose reach best tells good from bad, by logistic regression on its logarithm."""
     # A probe counts the more, the further it is from being borderline. Good ones are negative.
     logs = np.log(np.clip(probes.excess, 0.25, 4.0))
@@ -190,8 +193,7 @@ def _trained(region: PolynomialRegion, kept: np.ndarray, probes: Probes) -> Poly
         start = np.linalg.solve(whitening, np.transpose(region.axes))
     else:
         bad = features[signs > 0] / np.linalg.norm(features[signs > 0], axis=1, keepdims=True)
-        count = min(len(region.centre) + 1, _MOST_AXES) if region.degree > 1 else len(whitening)
-        start = np.linalg.eigh(bad.T @ bad)[1][:, -count:].astype(np.float64)
+        start = np.linalg.eigh(bad.T @ bad)[1][:, -axes:].astype(np.float64)
         start /= np.quantile(np.linalg.norm(features[signs < 0] @ start, axis=1), 0.99)
     size = np.linalg.norm(start)  # The optimiser's first step has a length of one.
     features *= size

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from sympzoo.models.pair import Pair
+from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training.coordinates import Coordinates
 from sympzoo.training.problem import Problem
 
@@ -16,6 +17,7 @@ _MOST_WEIGHTS = 1200  # Of a larger model, a random choice stands for the rest.
 _ROWS_PER_WEIGHT, _FEWEST_PAIRS = 6, 1000
 _DRAWS = 48  # Random changes of the weights, which give a leverage to within about 10%.
 _LEAST_DECAY = 0.01
+_NUDGE = 2e-5  # As a share of the data's spread.
 
 
 class Leverage:
@@ -27,6 +29,8 @@ class Leverage:
 
     Attributes:
         on_fresh_data: That factor at each pair, had it been left out of the data.
+        beside_data: That factor a hair's breadth from the data. However free the weights are, a
+            step cannot go far wrong over so short a way.
     """
 
     def __init__(self, problem: Problem, coordinates: Coordinates, noise: float) -> None:
@@ -49,6 +53,9 @@ class Leverage:
         self._usual = np.minimum(left_out, np.quantile(left_out, 0.98)).mean() or 1.0
         self._draws = whitening @ rng.normal(size=(count, _DRAWS)) / np.sqrt(_DRAWS)
         self.on_fresh_data = np.sqrt(left_out / self._usual)
+        points = coordinates.of(pairs.x, pairs)
+        nudges = _NUDGE * centre_and_spread(points)[1] * rng.normal(size=points.shape)
+        self.beside_data = float(np.median(self(points + nudges)))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The factor for a step from each point. It is infinite where the step overflows."""

@@ -90,7 +90,7 @@ def limited_to_data(
         problem: That of single steps, which has the model's Jacobian compiled already.
         window: The steps in the longest windows that were fitted.
     """
-    coordinates, problem = Coordinates(model.card, pairs), problem.starting_from(model)
+    coordinates, problem = Coordinates(model, pairs), problem.starting_from(model)
     tested = held_out or pairs
     # A fit on windows averages out the noise that the error of a single step is full of.
     mean_square = problem.score(problem.on(tested).terms(problem.start)).relative / window
@@ -111,7 +111,7 @@ def limited_to_data(
     if _is_shaped(model):
         leverage = Leverage(problem, coordinates, error)
         allowed = max(_ERROR_FACTOR / shortfall, _ERROR_FLOOR / error / _SHORTFALL)
-        edge = max(allowed, np.quantile(leverage.on_fresh_data, _FRESH_SHARE))
+        edge = max(allowed, np.quantile(leverage.on_fresh_data, _FRESH_SHARE), leverage.beside_data)
         points = coordinates.points
         if len(ends.x):
             paths = coordinates.of(continued(model, ends), ends)
@@ -154,7 +154,7 @@ def limited_to_region(
         states, parameters: Many more from the region, so that none of its corners is missed.
         whole_box: Whether the region is a box, all of which must be held.
     """
-    coordinates = Coordinates(model.card, pairs)
+    coordinates = Coordinates(model, pairs)
     more = Pair(states, states, None, Drive(parameters=parameters))
     points = np.concatenate([coordinates.points, coordinates.of(states, more)])
 
