@@ -164,7 +164,8 @@ def _symplecticity(probes: Probes, run: Run, precision: _Precision) -> Check | N
     ends = run(inputs)["x_next"].reshape(points.shape)
     near, far = probes.step.difference("x_next", ends[::2], ends[1::2])
     mapped = (8 * near - far) / (12 * h)
-    before, after = (v * np.roll(w, dim // 2, -1) for v, w in (vectors, mapped))
+    in_order = (each[..., probes.step.model.canonical_order] for each in (vectors, mapped))
+    before, after = (v * np.roll(w, dim // 2, -1) for v, w in in_order)
     change = ((after - before) * np.repeat([1, -1], dim // 2)).sum(-1)
     # A difference that reaches past a limit is NaN, and tells nothing.
     defects = np.abs(change) / (np.abs(before) + np.abs(after)).sum(-1)

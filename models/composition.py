@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Self
 
 import msgspec
+import numpy as np
 from flax import nnx
 
 from sympzoo.models.card import Card
@@ -25,6 +26,8 @@ class Composition(Model):
                 f"Cannot compose a model of {first.dim} {first.dtype} states "
                 f"with one of {second.dim} {second.dtype} states."
             )
+        if (first.canonical_order != second.canonical_order).any():
+            raise SympzooError("Cannot compose an interleaved model with one in the order (q, p).")
         if any(part.uses_time or part.input_count or part.functions for part in (first, second)):
             raise SympzooError("Cannot compose models that take time, inputs or Python functions.")
         super().__init__(Config(dim=first.dim), draw=Draw(dtype=first.dtype))
@@ -37,6 +40,10 @@ class Composition(Model):
     @property
     def symplectic(self) -> bool:
         return self.first.symplectic and self.second.symplectic
+
+    @property
+    def canonical_order(self) -> np.ndarray:
+        return self.first.canonical_order
 
     @property
     def linear(self) -> bool:

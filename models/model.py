@@ -192,6 +192,11 @@ class Model(Family, Trainable):
         return False
 
     @property
+    def canonical_order(self) -> np.ndarray:
+        """Where a canonical state has its positions, and then where it has their momenta."""
+        return np.arange(self.dim)
+
+    @property
     def keeps_energy(self) -> bool:
         """Whether the model describes a system that neither loses nor gains energy."""
         return self.symplectic and not self.uses_time

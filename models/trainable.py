@@ -30,6 +30,11 @@ class Trainable(nnx.Module):
         """Whether `residual` takes hundreds of times the usual work, so `fit` must be sparing."""
         return False
 
+    @property
+    def far_from_identity(self) -> bool:
+        """Whether the step is a map in its own right, and not a short stretch of a flow."""
+        return False
+
     # Before training
 
     def check_terms(self, pairs: Pair) -> None:
@@ -40,6 +45,10 @@ class Trainable(nnx.Module):
 
     def without_symmetries(self) -> Self:
         """The same step, with weights that are free to break its first system's own symmetries."""
+        return self
+
+    def shaped_for(self, pairs: Pair) -> Self:
+        """A copy with any further part that this data calls for, which `rescaled` then fills in."""
         return self
 
     def rescaled(self, pairs: Pair) -> Self:
@@ -71,7 +80,19 @@ class Trainable(nnx.Module):
         """Numbers of order one to keep small, wherever the data does not decide them."""
         return jnp.zeros(0, pair.x.dtype)
 
+    def with_open_size(self) -> Self:
+        """The model with every size that can grow left open."""
+        return self
+
+    def enlarged(self, factor: float, seed: int) -> Self | None:
+        """The same step with so many times the layers, or None if the size was not left open."""
+        return None
+
     # After training
+
+    def with_fixed_size(self) -> Self:
+        """The model with the size that it has, which later fits leave as it is."""
+        return self
 
     def settled(self, pairs: Pair) -> Self:
         """The trained model, with a choice made for whatever no data can determine: its gauge."""

@@ -7,16 +7,16 @@ import msgspec
 import numpy as np
 
 from sympzoo.models.config import Layers
+from sympzoo.models.sympnets.general import GeneralConfig, GeneralSympNet
 from sympzoo.models.sympnets.one_sided import Activations, OneSided, Quadratic
 from sympzoo.models.sympnets.ridge_sum import (
     Activation,
     alternating,
 )
-from sympzoo.models.sympnets.shear import ShearConfig, SympNet
 from sympzoo.models.weights import Draw
 
 
-class LAConfig(ShearConfig, frozen=True, kw_only=True):
+class LAConfig(GeneralConfig, frozen=True, kw_only=True):
     """Options of `la_sympnet`: `layers` linear blocks, of `sublayers` shears each."""
 
     layers: Layers = 24
@@ -24,7 +24,7 @@ class LAConfig(ShearConfig, frozen=True, kw_only=True):
     activation: Activation = "tanh"
 
 
-class LASympNet(SympNet):
+class LASympNet(GeneralSympNet):
     """Blocks of the shears q + h (Sp + b) and p − h (Sq + b) in turn, each S symmetric.
 
     Between one block and the next comes q + h a σ(p) or p − h a σ(q). P. Jin, Z. Zhang, A. Zhu,

@@ -1,7 +1,7 @@
 """The P-SympNet: each layer is the flow of a polynomial in one direction."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,8 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.sympnets import transvections
-from sympzoo.models.sympnets.shear import ShearConfig, SympNet
+from sympzoo.models.sympnets.general import has_one_step
+from sympzoo.models.sympnets.growing import GrowingConfig, GrowingSympNet
 from sympzoo.models.weights import Draw, assign, multiply, on_host
 
 Degree = Annotated[int, msgspec.Meta(ge=2, le=32)]
@@ -84,7 +85,7 @@ class BoundedRidge(NamedTuple):
         return 4 * jax.nn.sigmoid(self.ridge.hamiltonian(z))
 
 
-class PConfig(ShearConfig, frozen=True, kw_only=True):
+class PConfig(GrowingConfig, frozen=True, kw_only=True):
     """Options of `p_sympnet`.
 
     Attributes:
@@ -95,6 +96,8 @@ class PConfig(ShearConfig, frozen=True, kw_only=True):
         mirrored: Make the second half of the layers the first with p → −p, in reverse order, for
             an energy that is the same under that. The step then has the flow's time reversal.
     """
+
+    TERMS: ClassVar = {"degree": (2, 10)}
 
     layers: Layers = 24
     degree: Degree = 6
@@ -112,7 +115,7 @@ class PConfig(ShearConfig, frozen=True, kw_only=True):
             raise SympzooError("even needs an even degree, and mirrored an even number of layers.")
 
 
-class PSympNet(SympNet):
+class PSympNet(GrowingSympNet):
     """Layers z + h α′(wᵀz) Jw, with α′(s) = Σ slopes[i] · sⁱ and ‖w‖ = 1.
 
     It holds any linear symplectic map exactly. B. Tapley, "Symplectic Neural Networks Based on
@@ -120,6 +123,7 @@ class PSympNet(SympNet):
     """
 
     Options = PConfig
+    AMPLITUDES = ("slopes",)
     config: PConfig
 
     def __init__(self, config: PConfig, *, draw: Draw) -> None:
@@ -138,6 +142,10 @@ class PSympNet(SympNet):
     @property
     def linear(self) -> bool:
         return self.config.degree == 2 and not self.config.bounded
+
+    @property
+    def admits_linear_part(self) -> bool:
+        return super().admits_linear_part and not (self.config.even or self.config.mirrored)
 
     def stacks(self) -> tuple[PolynomialRidge | EvenRidge | BoundedRidge]:
         w, slopes = self._every_layer(unit_rows(self.directions[...]), self.slopes[...], jnp)
@@ -169,7 +177,7 @@ class PSympNet(SympNet):
     def rescaled(self, pairs: Pair) -> Self:
         copy = super().rescaled(pairs)
         if self.config.mirrored and self.rest is None:  # The mirror lies at p = 0.
-            multiply(copy.scaling.shift, np.repeat([1, 0], self.dim // 2))
+            multiply(copy.scaling.shift, np.argsort(self.canonical_order) < self.dim // 2)
         return copy
 
     def without_symmetries(self) -> Self:
@@ -189,10 +197,13 @@ class PSympNet(SympNet):
 
     def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
         """The best affine step in closed form, if the data has one step and the layers suffice."""
-        if np.ptp(pairs.dt) > 1e-9 * pairs.dt[0] or self.config.mirrored:
+        if self.linear_part is not None:
+            copy = nnx.clone(self)
+            assign(copy.slopes, 0.0)
+            yield copy
+        if self.linear_part is not None or self.config.mirrored or not has_one_step(pairs):
             return
-        shift, scale, rate = self.scaling.on_host()
-        z, moves = (pairs.x - shift) / scale, (pairs.x_next - pairs.x) / scale
+        (z, moves), rate = self.states_and_moves(pairs), self.scaling.on_host()[2]
         features = np.hstack([z, np.full((len(z), 1), float(self.rest is None))])
         weights = np.linalg.lstsq(features, moves)[0]
         weights += np.linalg.lstsq(features, moves - features @ weights)[0]  # The last digit.

@@ -1,8 +1,8 @@
 """The R-SympNet: each layer is the flow of a network of one direction."""
 
 from sympzoo.models.config import Layers, Width
+from sympzoo.models.sympnets.general import GeneralSympNet
 from sympzoo.models.sympnets.ridge_sum import ACTIVATIONS, NetworkConfig, RidgeSum
-from sympzoo.models.sympnets.shear import SympNet
 from sympzoo.models.weights import Draw
 
 
@@ -13,7 +13,7 @@ class RConfig(NetworkConfig, frozen=True, kw_only=True):
     width: Width = 4
 
 
-class RSympNet(SympNet):
+class RSympNet(GeneralSympNet):
     """Layers z + h J∇K, with K(z) = 4 Σ aᵢ σ(½ wᵀz + bᵢ).
 
     B. Tapley, "Symplectic Neural Networks Based on Dynamical Systems" (2024).

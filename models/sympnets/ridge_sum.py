@@ -13,7 +13,7 @@ from sympzoo.models.activations import log_cosh
 from sympzoo.models.canonical import apply_j
 from sympzoo.models.config import Layers, Width
 from sympzoo.models.scaling import Scalar, State
-from sympzoo.models.sympnets.shear import ShearConfig, SympNet
+from sympzoo.models.sympnets.general import GeneralConfig, GeneralSympNet
 from sympzoo.models.weights import Draw
 
 Activation = Literal["tanh", "sigmoid", "sin"]
@@ -54,7 +54,7 @@ class RidgeSum:
         return self.amplitudes @ self.profile(s + self.biases)
 
 
-class NetworkConfig(ShearConfig, frozen=True, kw_only=True):
+class NetworkConfig(GeneralConfig, frozen=True, kw_only=True):
     """`width` is the number of hidden units in each layer."""
 
     layers: Layers = 12
@@ -62,7 +62,7 @@ class NetworkConfig(ShearConfig, frozen=True, kw_only=True):
     activation: Activation = "tanh"
 
 
-class NetworkSympNet(SympNet):
+class NetworkSympNet(GeneralSympNet):
     """A SympNet whose layers are networks of dim / 2 coordinates that commute with one another."""
 
     Options = NetworkConfig

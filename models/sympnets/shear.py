@@ -102,12 +102,16 @@ class SympNet(ShearNet):
         return None
 
     def check_data(self, pairs: Pair) -> None:
-        require_canonical(pairs, self.card.state_names)
+        order, names = self.canonical_order, self.card.state_names
+        in_order = pairs._replace(x=pairs.x[:, order], x_next=pairs.x_next[:, order])
+        require_canonical(in_order, [names[i] for i in order])
 
     def rescaled(self, pairs: Pair) -> Self:
         centre, spread = centre_and_spread(pairs.x)
         copy = nnx.clone(self)
         shift = centre if self.rest is None else np.asarray(self.rest)
+        order, places = self.canonical_order, np.argsort(self.canonical_order)
         # A linear model is exact, so rounding in its scaling would show as a drift of energy.
-        copy.scaling.adopt(pairs, shift, canonical_scale(spread, self.angles, exact=self.linear))
+        scale = canonical_scale(spread[order], tuple(places[list(self.angles)]), exact=self.linear)
+        copy.scaling.adopt(pairs, shift, scale[places])
         return copy

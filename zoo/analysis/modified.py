@@ -49,7 +49,7 @@ def modified_hamiltonian(
 
     @jax.jit
     def energy(x: State) -> jax.Array:
-        z = (x - setting.shift) / setting.scale
+        z = (x[model.canonical_order] - setting.shift) / setting.scale
         rates = _weights(count, count).astype(x.dtype) @ net.central_differences(
             z, setting.h, count
         )

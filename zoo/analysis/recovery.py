@@ -139,7 +139,7 @@ def _expression(
     sizes = np.abs(total) * np.prod(setting.reach**exponents, axis=1)
     kept = sizes > drop_below * sizes.max()
     coefficients = total[kept] / np.prod(scale ** exponents[kept], axis=1)
-    names = setting.model.card.state_names
+    names = [setting.model.card.state_names[i] for i in setting.model.canonical_order]
     states = [
         sympy.Symbol(n) - at if at else sympy.Symbol(n) for n, at in zip(names, origin, strict=True)
     ]

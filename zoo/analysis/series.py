@@ -20,6 +20,8 @@ _NEGLIGIBLE = 1e-9
 class Setting(NamedTuple):
     """A SympNet and a step, in the model's own units z = (x − shift) / scale.
 
+    Every vector here has the order (q, p), whichever the model takes.
+
     Attributes:
         h: The step.
         energy_unit: What one unit of the model's energy is in the user's units.
@@ -38,6 +40,11 @@ class Setting(NamedTuple):
         card = model.card
         if not isinstance(model, SympNet):
             raise SympzooError(f"Only a SympNet has layer Hamiltonians, got a {card.architecture}.")
+        if model.far_from_identity:
+            raise SympzooError(
+                "The model has a linear part, so its step is too far from the identity for a "
+                "series. Fit one that was created with `linear_part=False`."
+            )
         checks.whole("order", order, 0, MAX_ORDER)
         shift, scale, rate = model.scaling.on_host()
         _, step, _ = model.arguments(shift, dt, Drive())
@@ -48,6 +55,7 @@ class Setting(NamedTuple):
         for i, interval in enumerate(card.box):
             if interval:
                 reach[i] = (interval[1] - interval[0]) / (2 + 2 * MARGIN) / abs(scale[i])
+        shift, scale, reach = (each[model.canonical_order] for each in (shift, scale, reach))
         energy_unit = rate * float(scale[0]) * float(scale[model.dim // 2])
         return cls(model.at(step), float(step) * rate, shift, scale, energy_unit, reach)
 

@@ -72,7 +72,8 @@ def index_of(model: Model, state: int | str) -> int:
 
 def plane_of(model: Model, plane: Plane | None) -> tuple[int, int]:
     """The indices of two states. The default is the first position and its momentum."""
-    indices = [index_of(model, state) for state in plane or (0, model.dim // 2)]
+    first = 0, int(model.canonical_order[model.dim // 2])
+    indices = [index_of(model, state) for state in plane or first]
     if len(indices) != 2 or indices[0] == indices[1]:
         raise SympzooError(
             f"A plane is two different states, got {plane or model.card.state_names}."

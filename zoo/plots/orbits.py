@@ -72,8 +72,10 @@ def poincare_section(
     """Where each run rises through `crossing` = `at`, in the plane of the next freedom."""
     runs, k = runs_of(model, states), index_of(model, crossing)
     half, names = max(model.dim // 2, 1), model.card.state_names
-    beside = ((k + 1) % half, (k + 1) % half + half) if half > 1 else (k - 2, k - 1)
-    i, j = plane_of(model, plane or [index % model.dim for index in beside])
+    order = model.canonical_order.tolist()
+    following = (order.index(k) + 1) % half
+    beside = (following, following + half) if half > 1 else (k - 2, k - 1)
+    i, j = plane_of(model, plane or [order[index % model.dim] for index in beside])
     ax = labelled(ax, f"Poincaré section, {names[k]} = {at:g} rising", names[i], names[j])
     for run in runs.swapaxes(0, 1):
         heights = np.sin(run[:, k] - at) if k in model.angles else run[:, k] - at

@@ -17,6 +17,7 @@ from sympzoo.training.pairing import pairs_for
 from sympzoo.training.problem import Problem
 from sympzoo.training.search import Search
 from sympzoo.training.single_steps import fit_steps
+from sympzoo.training.sizing import fit_and_grow
 from sympzoo.training.starts import best_start, restarts
 from sympzoo.training.windows import fit_windows, rough_fit
 
@@ -61,6 +62,7 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
         model.check_data(all_pairs)
 
     # 4. Choose the units and the first weights.
+    model = model if plan.frozen else model.shaped_for(pairs)
     problem = Problem.of(model, pairs, model.spread_of(pairs.x), frozen=plan.frozen)
     start = best_start(model, problem, pairs, search.seed)
 
@@ -89,7 +91,11 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
             window, all_pairs = found.steps, pairs_for(model, states)
     elif not search.cut_short:
         starts = itertools.chain([start], restarts(model, problem, pairs, search.seed))
-        fit_steps(search, starts, problem, held_out_pairs)
+        if plan.validation and search.is_second_order(problem):
+            with search.interruptible():
+                problem = fit_and_grow(search, starts, problem, held_out_pairs)
+        else:
+            fit_steps(search, starts, problem, held_out_pairs)
 
     # 7. If single steps have shown further outliers, start over without them.
     looks_again = not (windows or plan.keep_outliers or search.cut_short)
@@ -107,7 +113,7 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
     trained = limited_to_data(
         settled, all_pairs, problem, held_out=tested, window=window, dt_tolerance=data.dt_tolerance
     )
-    return Trained(trained, window, data, held_out)
+    return Trained(trained.with_fixed_size(), window, data, held_out)
 
 
 def _windows_needed(data: Dataset, window: int | None) -> bool:

@@ -77,6 +77,16 @@ class Search:
                 raise
             self.stop = "interrupted"
 
+    @contextlib.contextmanager
+    def on_trial(self, gain: float) -> Iterator[None]:
+        """Keep what the runs in this block find only if it divides the squared error by `gain`."""
+        before, self._closest = (self.score, self._best, self._closest), None
+        try:
+            yield
+        finally:
+            if not gain * self.score.relative < before[0].relative:
+                self.score, self._best, self._closest = before
+
     @property
     def model(self) -> Model:
         """The best so far."""
@@ -211,13 +221,17 @@ class Search:
 
 def affordable_iterations(problem: Problem) -> int:
     """The default number of iterations. It goes by size, not time, so a seed fixes the result."""
-    rows, weights = len(problem) * (problem.errors + problem.penalties), problem.start.size
-    if weights > thresholds.MAX_SECOND_ORDER_WEIGHTS:
+    if problem.start.size > thresholds.MAX_SECOND_ORDER_WEIGHTS:
         return thresholds.FIRST_ORDER_ITERATIONS
     # A problem a hundred times as costly gets a tenth of the iterations.
-    operations = rows * weights * (weights + (200_000 if problem.costly else 400)) + weights**3
     bounds = thresholds.FEWEST_ITERATIONS, thresholds.MOST_ITERATIONS
-    return int(np.clip(3e7 / math.sqrt(operations), *bounds))
+    return int(np.clip(3e7 / math.sqrt(operations(problem)), *bounds))
+
+
+def operations(problem: Problem) -> int:
+    """Roughly, those of one iteration of Levenberg–Marquardt."""
+    rows, weights = len(problem) * (problem.errors + problem.penalties), problem.start.size
+    return rows * weights * (weights + (200_000 if problem.costly else 400)) + weights**3
 
 
 def blas_threads(problem: Problem) -> threadpool_limits:

@@ -44,7 +44,7 @@ def _fit_subsample(search: Search, training: Problem, validation: Problem) -> in
     if search.iterations is not None:
         polishing = min(polishing, search.iterations // 10 + 1)
         before_that = search.iterations - polishing
-    part, held_out = _subsample(training), _subsample(validation)
+    part, held_out = subsample(training), subsample(validation)
     search.run(part, held_out, iterations=before_that)
     errors = [line.training_mse for line in search.history[-4:]]
     if search.stop == "iterations" and errors[-1] < thresholds.STILL_FALLING * errors[0]:
@@ -55,5 +55,6 @@ def _fit_subsample(search: Search, training: Problem, validation: Problem) -> in
     return polishing
 
 
-def _subsample(problem: Problem) -> Problem:
+def subsample(problem: Problem) -> Problem:
+    """The problem on as many of its samples as determine the weights."""
     return problem.on(problem.samples.at_most(problem.subsample_size))

@@ -68,6 +68,24 @@ back by the penalty, so it goes on with this share of it."""
 MAX_RESTARTS, GAIN_OF_A_RESTART = 3, 2.0
 """A stalled fit tries new weights, for as long as each try divides the error by this much."""
 
+# Growth, and maps far from the identity
+
+GOOD_ENOUGH = 5e-7
+"""`fit` does not enlarge a model whose RMS error is below this."""
+GROWTH_FACTORS, GAIN_OF_A_SIZE = (2.0, 1.5), 1.3
+"""The layers grow by the first factor that leaves the model small enough. A size pays if it divides
+the error by the last number."""
+FEWEST_RESIDUALS_PER_WEIGHT, FEWEST_ITERATIONS_OF_A_SIZE = 4, 30
+"""A size is not tried with less data, or with less of the budget left."""
+WORK_OF_GROWTH, MOST_WORK_OF_GROWTH = 3.0, 6e12
+"""That budget: as a multiple of the first size's default budget, and at most, in operations. The
+latter is about three minutes of one core."""
+SLOWING_DOWN = 0.3
+"""The next size is tried once five iterations gain less than this share of the squared error."""
+OVERFITTING, PENALTY_ON_EXACT_DATA = 10.0, 1e-3
+"""Until the squared validation error is this many times the training error, the model may grow,
+and has this share of the penalty."""
+
 # Windows
 
 MAX_STATES_FOR_WINDOWS = 32
