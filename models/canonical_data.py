@@ -99,6 +99,8 @@ def _other_forms(
             "then their momenta; the data is canonical in the order "
             f"{', '.join(names[i] for i in order)}."
         )
+        if order is interleaved:
+            cause += " For the order q1, p1, q2, p2, a SympNet has the option interleaved=True."
         reordered = canonical_matrix(dim)[np.ix_(*[np.argsort(order)] * 2)]
         yield reordered * np.outer(spread, spread), cause
     cause = (

@@ -242,6 +242,11 @@ class Model(Family, Trainable):
         """Whether training on steps from these times makes the model valid at any other."""
         return "t" in self._card.series
 
+    def spread_of(self, states: np.ndarray) -> np.ndarray:
+        # An angle spreads over half a turn at most, however many turns it has made.
+        most = np.where(np.isin(range(self.dim), self.angles), np.pi, np.inf)
+        return np.minimum(super().spread_of(states), most)
+
     # Shared machinery
 
     @property

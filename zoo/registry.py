@@ -81,6 +81,8 @@ SYSTEMS = Registry(
         "henon_heiles": ("mechanical:henon_heiles", "a star in a galaxy; chaotic"),
         "henon_heiles_paper": ("mechanical:henon_heiles_paper", "the paper's variant of it"),
         "fpu": ("mechanical:fpu", "a Fermi–Pasta–Ulam chain of four masses"),
+        "standard_map": ("maps:standard_map", "Chirikov's map of a kicked rotor"),
+        "field_lines": ("maps:field_lines", "the Poincaré map of a perturbed tokamak"),
         "abc_flow": ("abc_flow:abc_flow", "a steady incompressible flow in three dimensions"),
         "damped_oscillator": ("oscillators:damped_oscillator", "with damping and an input"),
         "forced_oscillator": ("oscillators:forced_oscillator", "with damping and a force of time"),

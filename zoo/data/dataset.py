@@ -28,6 +28,7 @@ class Dataset:
         parameters: The value of each named physical constant, for each row.
         past_inputs: How many earlier values of the recorded inputs follow them in `u`.
         dt_tolerance: How far the true step may lie from `dt`, where that came from a file's clock.
+        has_turns: Whether a model's angles have been given back their whole turns already.
         notes: What was dropped, cut or assumed when the data was read.
     """
 
@@ -41,6 +42,7 @@ class Dataset:
     parameters: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     past_inputs: int = 0
     dt_tolerance: float = 0.0
+    has_turns: bool = False
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -187,6 +189,7 @@ class Dataset:
             **columns,
             parameters=_stacked([part.parameters for part in parts]),
             dt_tolerance=max(part.dt_tolerance for part in parts),
+            has_turns=all(part.has_turns for part in parts),
             notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         )
 

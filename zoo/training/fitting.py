@@ -107,7 +107,7 @@ def fit(
             raise SympzooError(f"{name} must be zero or more, got {value}.")
     data = matched(model, data)
     if isinstance(validation, Dataset):
-        validation = matched(model, validation)
+        validation = matched(model, validation, like=data)
         if not keep_outliers:
             validation = outliers.without(validation, outliers.far_out(validation))
     elif not 0 <= validation <= 0.9:

@@ -68,7 +68,7 @@ def fit_limits(
     window = checks.whole("window", window, 1)
     pairs, held_out = pairs_for(model, data), validation and pairs_for(model, validation)
     model = named_after(model, data)
-    problem = Problem.of(model, pairs, centre_and_spread(pairs.x)[1])
+    problem = Problem.of(model, pairs, model.spread_of(pairs.x))
     options = {"window": window, "dt_tolerance": data.dt_tolerance}
     return limited_to_data(model, pairs, problem, held_out=held_out, **options)
 
@@ -95,7 +95,7 @@ def limited_to_data(
     # A fit on windows averages out the noise that the error of a single step is full of.
     mean_square = problem.score(problem.on(tested).terms(problem.start)).relative / window
     error = float(np.sqrt(np.clip(mean_square, np.finfo(model.dtype).eps ** 2, 1.0)))
-    aim, spread = max(_ERROR_FACTOR * error, _ERROR_FLOOR), centre_and_spread(coordinates.own.x)[1]
+    aim, spread = max(_ERROR_FACTOR * error, _ERROR_FLOOR), model.spread_of(coordinates.own.x)
 
     ends = run_ends(pairs)
     shortfall = _SHORTFALL_BESIDE_RUNS if len(ends.x) and window == 1 else _SHORTFALL

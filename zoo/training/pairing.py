@@ -8,10 +8,15 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.models.weights import checked_dtype
+from sympzoo.training.angles import with_turns
 
 
-def matched(model: Model, data: Dataset) -> Dataset:
-    """The data with the model's past inputs and its angles unwrapped, provided that it suits."""
+def matched(model: Model, data: Dataset, like: Dataset | None = None) -> Dataset:
+    """The data with the model's past inputs and its angles unwrapped, provided that it suits.
+
+    Args:
+        like: Matched data, with whose whole turns those of the angles must agree.
+    """
     checked_dtype(model.dtype)
     if not isinstance(data, Dataset):
         raise SympzooError(f"The data must be a Dataset, got {type(data).__name__}.")
@@ -39,9 +44,7 @@ def matched(model: Model, data: Dataset) -> Dataset:
         raise SympzooError("The data holds no step: a run needs at least two rows.")
     if data.hidden.all():
         raise SympzooError("The data holds no measured value.")
-    data = _on_the_models_clock(model, data)
-    wrapped = [i for i in data.wrapping() if i in model.angles] if model.angles else []
-    return data.unwrapped(wrapped) if wrapped else data
+    return with_turns(model, _on_the_models_clock(model, data), like)
 
 
 def _on_the_models_clock(model: Model, data: Dataset) -> Dataset:
