@@ -81,7 +81,7 @@ def test_any_linear_part_is_symplectic_and_inverted_and_saved(tmp_path):
     ],
 )
 def test_an_interleaved_model_is_the_same_model_in_another_order(name, options, swapped):
-    x = random_states(20, 4) * [3.0, 0.2, 0.1, 2.0] + 1
+    x = random_states(20, 4) * [3.0, 0.2, 0.1, 2.0] + [1, 1, 0.01, 0.1]
 
     def fitted_to(x, **options):
         pairs = sz.Dataset.from_pairs(x, 1.01 * x, 0.1).pairs()

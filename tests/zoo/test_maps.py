@@ -121,5 +121,5 @@ def test_field_lines_turn_by_the_rotational_transform_and_keep_the_flux():
     end = sz.system("field_lines", perturbation=0).flow(np.column_stack([0 * psi, psi]), TURN)
     assert_close(end.T, [TURN * np.array([1, 2 / 3, 1 / 2, 1 / 3]), psi], atol=1e-13)
     steps = 1e-5 * np.vstack([np.eye(2), -np.eye(2)])
-    ends = sz.system("field_lines").flow([0.3, 0.6] + steps, TURN)
+    ends = sz.system("field_lines").flow(np.array([0.3, 0.6]) + steps, TURN)
     assert np.linalg.det((ends[:2] - ends[2:]) / 2e-5) == pytest.approx(1, abs=1e-8)

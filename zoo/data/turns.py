@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 TURN = 2 * np.pi
-_WIDEST = 1.025  # In turns. Noise takes a wrapped angle a little past its ends.
+WIDEST = 1.025  # In turns. Noise takes a wrapped angle a little past its ends.
 
 
 def seem_to_wrap(x: np.ndarray, is_step: np.ndarray, turn: float = TURN) -> np.ndarray:
     """For each column, whether it spans one turn and jumps across it."""
     jump = np.fmax.reduce(np.abs(np.diff(x, axis=0))[is_step[:-1]], initial=0.0)
     span = np.fmax.reduce(x) - np.fmin.reduce(x)
-    return (jump > 0.85 * turn) & (span < _WIDEST * turn)
+    return (jump > 0.85 * turn) & (span < WIDEST * turn)
 
 
 def unwrapped(angle: np.ndarray, runs: Sequence[slice]) -> np.ndarray:
@@ -29,7 +29,7 @@ def unwrapped(angle: np.ndarray, runs: Sequence[slice]) -> np.ndarray:
 def _jumps_are_wraps(angle: np.ndarray, runs: Sequence[np.ndarray]) -> bool:
     """Whether the steps of more than π are wraps, and not fast motion."""
     low, high = np.nanquantile(angle, [0.01, 0.99], method="nearest")  # Without stray readings.
-    if high - low < _WIDEST * TURN:
+    if high - low < WIDEST * TURN:
         return True
     # C's fmod leaves an angle two turns of room. Its wraps are few, and each is nearly a turn.
     steps = np.abs(np.concatenate([np.diff(angle[rows]) for rows in runs]))

@@ -6,13 +6,15 @@ import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.lifting import nearest_turn, smooth_advances
-from sympzoo.data.turns import TURN
+from sympzoo.data.turns import TURN, WIDEST
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.flow import FlowModel
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Pair
 
 _FAST_SHARE = 0.05  # A few long jumps are glitches, and more are motion.
 _AGREEING_SHARE = 0.9
+_ALL_ROUND = 0.9  # In turns.
 
 
 def with_turns(model: Model, data: Dataset, like: Dataset | None = None) -> Dataset:
@@ -29,52 +31,55 @@ def with_turns(model: Model, data: Dataset, like: Dataset | None = None) -> Data
         return data
     if wrapped := [i for i in data.wrapping() if i in model.angles]:
         data = data.unwrapped(wrapped)
-    complete = ~np.isnan(data.x).any(1)
-    rows = np.flatnonzero((data.dt[:-1] > 0) & complete[:-1] & complete[1:])
-    pairs, x = data.pairs(), data.x.copy()
-    fast = [i for i in model.angles if _may_lack_turns(pairs.x[:, i], pairs.x_next[:, i])]
-    if fast:
-        stored = (pairs.x_next - pairs.x)[:, fast]
-        turns = np.zeros((len(x), len(fast)))
-        turns[rows + 1] = np.round((_advances(model, pairs, fast, like) - stored) / TURN)
-        total = np.cumsum(turns, axis=0)
-        first_rows = np.searchsorted(data.run_numbers, data.run_numbers)
-        x[:, fast] += TURN * (total - total[first_rows])
-    return dataclasses.replace(data, x=x, has_turns=True)
+    pairs, angles = data.pairs(), list(model.angles)
+    if not len(pairs.x):
+        return data
+    advances = _as_predicted(model, pairs)
+    if advances is None:
+        advances = _from_neighbours(model, pairs, like)
+    complete, turns = ~np.isnan(data.x).any(1), np.zeros_like(data.x)
+    ends = 1 + np.flatnonzero((data.dt[:-1] > 0) & complete[:-1] & complete[1:])
+    turns[np.ix_(ends, angles)] = np.round((advances - (pairs.x_next - pairs.x)[:, angles]) / TURN)
+    total, first_rows = np.cumsum(turns, 0), np.searchsorted(data.run_numbers, data.run_numbers)
+    return dataclasses.replace(data, x=data.x + TURN * (total - total[first_rows]), has_turns=True)
 
 
-def _may_lack_turns(start: np.ndarray, end: np.ndarray) -> bool:
-    """Whether an angle goes round fast, and was kept within one turn or taken the shorter way."""
-    if not len(start):
-        return False
-    span, advances = np.ptp([start, end]) / TURN, np.abs(end - start) / TURN
-    reduced = span <= 1.025 or advances.max() <= 0.5
-    return bool(span > 0.9 and reduced and np.mean(advances > 0.25) > _FAST_SHARE)
+def _as_predicted(model: Model, pairs: Pair) -> np.ndarray | None:
+    """The advances of a trained map, if they are those of the data but for whole turns."""
+    if not model.card.dt or isinstance(model, FlowModel):
+        return None
+    x, x_next, dt, drive, _ = pairs.astype(model.dtype)
+    predicted = np.asarray(batched(model, x, dt, model.signature.taken_from(drive)))
+    with np.errstate(invalid="ignore"):
+        near = np.abs(nearest_turn(predicted - x_next)) < TURN / 8
+    if near[:, model.angles].mean() < _AGREEING_SHARE:
+        return None
+    return (np.where(near, predicted, x_next) - x)[:, model.angles]
 
 
-def _advances(model: Model, pairs: Pair, angles: list[int], like: Dataset | None) -> np.ndarray:
-    """How far these angles move in each step, to well within half a turn."""
-    shorter_way = nearest_turn((pairs.x_next - pairs.x)[:, angles])
-    if model.card.dt:
-        x, _, dt, drive, _ = pairs.astype(model.dtype)
-        predicted = np.asarray(batched(model, x, dt, model.signature.taken_from(drive)) - x)
-        near = np.abs(nearest_turn(predicted[:, angles] - shorter_way)) < TURN / 8
-        if near.mean() > _AGREEING_SHARE:
-            return np.where(np.isfinite(predicted[:, angles]), predicted[:, angles], shorter_way)
+def _from_neighbours(model: Model, pairs: Pair, like: Dataset | None) -> np.ndarray:
+    """The advances that are smooth in the state, for each angle that may have lost turns."""
     parts = [pairs] if like is None else [pairs, like.pairs()]
     x, x_next = (np.concatenate(each) for each in zip(*map(_with_conditions, parts), strict=True))
-    found, count = smooth_advances(x, x_next, model.angles), len(pairs.x)
-    found = found[:, [model.angles.index(i) for i in angles]]
-    if like is not None:
-        found += np.median((x_next - x)[count:, angles] - found[count:], axis=0)
-    unclear = np.isnan(found[0]) & (np.abs(shorter_way).max(axis=0) > 0.45 * TURN)
+    stored, known = np.split((x_next - x)[:, model.angles], [len(pairs.x)])
+    span = np.ptp([pairs.x, pairs.x_next], axis=(0, 1))[list(model.angles)] / TURN
+    is_fast = np.mean(np.abs(np.vstack([stored, known])) > TURN / 4, axis=0) > _FAST_SHARE
+    # It was kept within one turn, or has been taken the shorter way round.
+    is_reduced = (span < WIDEST) | (np.abs(stored).max(axis=0) <= TURN / 2)
+    if not (in_doubt := is_fast & is_reduced & (span > _ALL_ROUND)).any():
+        return stored
+    found, again = np.split(smooth_advances(x, x_next, model.angles), [len(stored)])
+    if len(known):
+        found += np.median(known - again, axis=0)
+    shorter_way = nearest_turn(stored)
+    unclear = in_doubt & np.isnan(found[0]) & (np.abs(shorter_way).max(0) > _ALL_ROUND * TURN / 2)
     if unclear.any():
         raise SympzooError(
-            f"{model.card.state_names[angles[unclear.argmax()]]} moves by half a turn or more in a "
-            "step, and the steps lie too far apart to tell by how many turns. Give more of them, "
-            "or store the angle without reducing it modulo 2π."
+            f"{model.card.state_names[model.angles[unclear.argmax()]]} moves by half a turn or "
+            "more in a step, and the steps lie too far apart to tell by how many turns. Give more "
+            "of them, or store the angle without reducing it modulo 2π."
         )
-    return np.where(np.isnan(found[:count]), shorter_way, found[:count])
+    return np.where(in_doubt, np.where(np.isnan(found), shorter_way, found), stored)
 
 
 def _with_conditions(pairs: Pair) -> tuple[np.ndarray, np.ndarray]:
