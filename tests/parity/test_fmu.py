@@ -19,6 +19,7 @@ from support import assert_close, random_model
 import sympzoo as sz
 from sympzoo.export import c_single, compiler
 from sympzoo.export.fmi import archive
+from sympzoo.export.fmi.host import Host
 from sympzoo.models.parameters import Parameter, Similarity
 
 START = {"q1": 0.3, "p1": -0.2}
@@ -312,19 +313,20 @@ def test_no_null_pointer_is_followed(fmus, started, interface):
             assert status == (0 if harmless else 3), name
 
 
-def test_our_own_check_sets_no_input_before_initialisation(model, fmus, monkeypatch):
-    calls, call = [], fmpy.fmi1._FMU._call
+def test_our_own_check_sets_no_input_too_early_and_stays_in_its_folder(model, fmus, monkeypatch):
+    calls, call = [], Host._call
 
-    def logged(unit, name, *arguments):
-        if name != "fmi2SetReal" or 2 in arguments[1]:
+    def logged(unit, name, *arguments):  # There are two states, and one input.
+        if name != "SetReal" or arguments[1].value == 1:
             calls.append(name)
         return call(unit, name, *arguments)
 
-    monkeypatch.setattr(fmpy.fmi1._FMU, "_call", logged)
+    monkeypatch.setattr(Host, "_call", logged)
+    monkeypatch.delattr("os.chdir")  # It would misplace the files that other threads write.
     assert sz.export.check_parity(model, fmus["fixed"]).passed
-    runs = " ".join(calls).split("fmi2Reset")[1:]
+    runs = " ".join(calls).split("Reset")[1:]
     assert runs
-    assert all(run.index("fmi2EnterInitializationMode") < run.index("fmi2SetReal") for run in runs)
+    assert all(run.index("EnterInitializationMode") < run.index("SetReal") for run in runs)
 
 
 def test_an_arm_machine_uses_its_own_folder(tmp_path, monkeypatch):
