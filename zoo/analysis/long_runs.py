@@ -1,6 +1,6 @@
 """Long guarded runs of a model, judged by the true energy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,18 @@ class LongRuns(NamedTuple):
     steps: int
 
 
-def energy_errors(model: Model, truth: System, starts: np.ndarray, steps: int) -> LongRuns:
-    every = steps // READINGS
-    arguments = model.arguments(starts, None, Drive())
+def energy_errors(
+    model: Model,
+    truth: System,
+    starts: np.ndarray,
+    steps: int,
+    *,
+    dt: Any = None,
+    parameters: dict[str, np.ndarray] | None = None,
+) -> LongRuns:
+    """`dt` and each of the `parameters` may have a value for each run."""
+    every, truth = steps // READINGS, truth.with_parameters(**parameters or {})
+    arguments = model.arguments(starts, dt, Drive(0.0, parameters=parameters))
     path, taken = map(np.asarray, rollout(model, *arguments, steps=every * READINGS, every=every))
     energies = truth.energy(path) if truth.hamiltonian else np.zeros(path.shape[:-1])
     return LongRuns(path, np.abs(energies - energies[0]), taken, every * READINGS)

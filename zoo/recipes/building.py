@@ -15,6 +15,7 @@ from sympzoo.models.card import Card
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.weights import weights_hash
 from sympzoo.recipes.recipe import Recipe
+from sympzoo.recipes.units import SIMILARITIES, with_units
 from sympzoo.storage import load, save
 
 # Chaos turns another machine's rounding into another orbit, so long runs repeat only roughly.
@@ -54,6 +55,8 @@ def build(
     if keep_weights and not is_built(recipe, root):
         raise SympzooError(f"{folder} holds no weights that this recipe has trained.")
     model = recipe.limited(load(folder) if keep_weights else recipe.train(data_folder), data_folder)
+    if (similarity := SIMILARITIES.get(recipe.system)) and not similarity.ratios:
+        model = with_units(model, similarity, recipe.truth)
     errors = recipe.measure(model, data_folder)
     model = model.with_card(
         system=recipe.system,

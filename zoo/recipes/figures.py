@@ -1,5 +1,7 @@
 """The figures on a card, each measured against the true system. What cannot be is left out."""
 
+from typing import Any
+
 import numpy as np
 
 from sympzoo.analysis.long_runs import energy_errors
@@ -81,14 +83,22 @@ def after_many_steps(model: Model, truth: System, states: np.ndarray) -> dict[st
     }
 
 
-def long_run(model: Model, truth: System, states: np.ndarray, steps: int) -> dict[str, float]:
+def long_run(
+    model: Model,
+    truth: System,
+    states: np.ndarray,
+    steps: int,
+    *,
+    energy_unit: Any = 1.0,
+    **each_run: Any,
+) -> dict[str, float]:
     """How many guarded steps every run survived, and the error of the true energy meanwhile.
 
     The energy is read at 1,000 evenly spaced times. Its drift is the RMS error over the last
     tenth of the run, divided by that over the first tenth.
     """
-    runs = energy_errors(model, truth, states, steps)
-    figures, errors = {"long_run_steps": float(runs.taken.min())}, runs.errors[1:]
+    runs = energy_errors(model, truth, states, steps, **each_run)
+    figures, errors = {"long_run_steps": float(runs.taken.min())}, runs.errors[1:] / energy_unit
     if truth.hamiltonian is not None:
         figures["energy_error"] = float(errors.max())
         figures["energy_drift"] = float(_rms(errors[-100:].ravel()) / _rms(errors[:100].ravel()))

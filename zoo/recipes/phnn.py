@@ -14,7 +14,7 @@ from sympzoo.recipes.figures import no_input
 from sympzoo.recipes.recipe import LIMITS_SEED, TEST_SEED, Recipe
 from sympzoo.simulation import simulate
 
-_ORDER_SIX = {"scheme": "symmetric6", "integrator": "gauss6"}
+ORDER_SIX = {"scheme": "symmetric6", "integrator": "gauss6"}
 _LONG_RUN = 100_000
 
 
@@ -44,7 +44,7 @@ def _hnn(name: str, target: float, *, recommended: bool = False, **options: Any)
     return Recipe(
         architecture="hnn",
         system=name,
-        options=_ORDER_SIX | options,
+        options=ORDER_SIX | options,
         region="orbits",
         pairs=600,
         dt=(0.0, 0.25),
@@ -56,16 +56,13 @@ def _hnn(name: str, target: float, *, recommended: bool = False, **options: Any)
 
 
 def _oscillator(architecture: str, name: str, **options: Any) -> Recipe:
-    best = architecture == "phnn"
     return DampedRecipe(
         architecture=architecture,
         system=name,
-        options=options | (_ORDER_SIX if best else {}),
+        options=options,
         pairs=600,
         dt=(0.0, 0.1),
         fit={"iterations": 40},
-        recommended=best,
-        target=1e-7 if best else 1e-4,
     )
 
 
@@ -73,7 +70,7 @@ def _tanks(architecture: str, iterations: int, **options: Any) -> Recipe:
     return DampedRecipe(
         architecture=architecture,
         system="tanks",
-        options=_ORDER_SIX | options,
+        options=ORDER_SIX | options,
         region="visited",
         pairs=1500,
         dt=0.01,
@@ -95,10 +92,8 @@ RECIPES = [
         recommended=True,
         **{"mass": "network", "momenta": True, "angles": [0, 1], "energy": "quadratic", "width": 1},
     ),
-    _oscillator("phnn", "damped_oscillator", inputs=1, **_AT_REST),
     _oscillator("phnn_full", "damped_oscillator", inputs=1, force_width=4, **_AT_REST),
     _oscillator("neural_ode", "damped_oscillator", inputs=1, width=8),
-    _oscillator("phnn", "forced_oscillator", force="periodic", **_AT_REST),
     _oscillator("phnn_full", "forced_oscillator", force="periodic", **_AT_REST),
     _oscillator("neural_ode", "forced_oscillator", time="separate"),
     _tanks(

@@ -58,8 +58,6 @@ _RECOMMENDED = [
     _linear("dense_linear", 20, 0.1, bounded=False),
     _linear("wave", 100, 0.1, bounded=True),
     _linear("wave_paper", 100, 0.1, bounded=False),
-    _any_step("pendulum", 0.25, 1e-9, pairs=800, iterations=1500, layers=20, degree=12),
-    _any_step("henon_heiles", 0.25, 1e-8, pairs=1000, iterations=1200, layers=24, degree=4),
     _any_step("fpu", 0.1, 1e-6, pairs=1200, iterations=400, layers=28, degree=4),
     Recipe(
         architecture="p_sympnet",

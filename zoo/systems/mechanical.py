@@ -38,14 +38,14 @@ def _pendulum(x: State, gravity: float = 1.0, mass: float = 1.0, length: float =
 def driven_pendulum(epsilon: float = 0.15) -> System:
     """H = ½p² − cos q − εq cos 3t. Its `energy` is that without the drive, and its step a period.
 
-    Without the drive it would swing up to 1.5 rad in "swings".
+    Without the drive it would swing up to 1.5 rad in "swings". Those orbits stay in "wider_swings".
     """
     period = 2 * math.pi / 3
     return System(
         state_names=("q", "p"),
         hamiltonian=Partial(_pendulum),
         field=Partial(_driven_pendulum, epsilon=float(epsilon)),
-        regions={"swings": Well(1 - math.cos(1.5))},
+        regions={"swings": Well(1 - math.cos(1.5)), "wider_swings": Well(1 - math.cos(1.7))},
         dt=period,
         period=period,
     )
