@@ -240,7 +240,7 @@ def _sympnet(name: str, *, iterations: int, options: dict[str, Any], **recipe: A
         architecture="p_sympnet",
         system=name,
         options=options | {"mirrored": True},
-        fit=training | recipe.pop("fit", {}),
+        fit=training,
         **recipe,
     )
 
@@ -280,6 +280,18 @@ RECIPES = [
         dt=(0.0, 1.0),
         default_dt=0.25,
         target=1e-7,
+    ),
+    _sympnet(
+        "double_pendulum",
+        tag="family",
+        options={"layers": 60, "degree": 8, "even": True, "rest": [0] * 4},
+        series={"dt": 1, "length_ratio": 3, "mass_ratio": 3},
+        region="orbits_low",
+        pairs=10_000,
+        iterations=70,
+        dt=(0.0, 0.1),
+        recommended=False,
+        target=1e-5,
     ),
     _sympnet(
         "driven_pendulum",

@@ -10,7 +10,7 @@ from sympzoo.models.pair import Pair
 from sympzoo.models.record import Interval
 from sympzoo.systems.system import System
 
-_MEMBERS = 150  # For each parameter. A member's region takes time to find, so states share them.
+_MEMBERS = 150  # For one parameter. A member's region takes time to find, so states share them.
 _SHORTEST_SHARE = 0.01  # Of the range of steps. A step of nothing teaches nothing.
 
 
@@ -33,7 +33,7 @@ class SystemFamily:
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """States, each from its own member's region, and the parameters of those members."""
         rng = np.random.default_rng([seed, 2])
-        members = min(count, _MEMBERS * len(self.ranges) or 1)
+        members = min(count, _MEMBERS * len(self.ranges) ** 2 or 1)
         values = {k: _drawn(ends, members, rng, dense_at_ends) for k, ends in self.ranges.items()}
         which, x = np.arange(count) % members, np.zeros((count, self.member().dim))
         for i in range(members):
