@@ -1,7 +1,7 @@
 """A step's statements, spelled for one state.
 
 One state's layers follow one another, so its time is that of the longest chain of operations,
-however many others run beside them. The sums are arranged to keep that chain short.
+however many others run beside them. Sums and polynomials are arranged to keep that chain short.
 """
 
 import heapq
@@ -9,13 +9,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from sympzoo.export.c_statements import (
+    Assignment,
     Element,
     Loop,
     Statement,
     Sum,
     assignments,
     indented,
+    literal,
     loops,
     without_unused,
 )
@@ -24,6 +28,8 @@ from sympzoo.models.errors import SympzooError
 
 MAX_STACK_BYTES = 768 * 2**10
 """Windows gives a thread 1 MB. Beyond this, the long arrays lie in the caller's memory."""
+
+LAYERS_AHEAD = 3
 
 
 class SingleState:
@@ -38,8 +44,9 @@ class SingleState:
         self._whole = writer.whole
         self._ready: dict[Element, int] = defaultdict(int)
         self._sums: dict[Element, Sum] = {}
+        self._polynomials: dict[Element, tuple[Element, tuple[Any, ...]]] = {}
         statements = without_unused(self._shortened(writer.statements), writer.whole)
-        self.lines = self._lines(statements)
+        self.lines = _lines(statements)
         used = {each.target.array for each in assignments(statements)}
         used |= {loop.counter.array for loop in loops(statements)}
         arrays = {name: array for name, array in writer.arrays.items() if name in used}
@@ -65,29 +72,56 @@ class SingleState:
             if isinstance(each, Loop):
                 result.append(each._replace(body=self._shortened(each.body)))
                 continue
+            # What is known of an element holds only if nothing will overwrite what it was made of.
+            lasts = not any(e.array in self._whole for e in (each.target, *each.reads()))
             if isinstance(each, Sum):
                 each = self._looking_ahead(each)
-                ready = self._arranged(each)[0]
-                if not any(
-                    element.array in self._whole for element in (each.target, *each.reads())
-                ):
-                    self._sums[each.target] = each  # Nothing will overwrite its terms.
+                self._sums |= {each.target: each} if lasts else {}
+                self._ready[each.target], each = self._arranged(each)[0], self._spelled(each)
             else:
-                ready = self._after(each.reads())
-            self._ready[each.target] = ready
+                each = self._by_estrins_scheme(each) if lasts else each
+                self._ready[each.target] = self._after(each.reads())
             result.append(each)
         return result
 
+    def _by_estrins_scheme(self, step: Assignment) -> Assignment:
+        """Follow the steps of Horner's rule, and restate each product from the coefficients."""
+        reads, known = step.reads(), self._polynomials
+        if not reads or step.target in reads:
+            return step
+        s, coefficients = known.get(reads[0], (reads[0], (0, 1)))
+        if step.formula == "{} + {}" and len(reads) == 1 and not coefficients[0]:
+            (constant,) = (each for each in step.operands if not isinstance(each, Element))
+            known[step.target] = s, (constant, *coefficients[1:])
+        elif step.formula == "{} * {}" and reads[0] in known and reads[1:] == [s]:
+            known[step.target] = s, (0, *coefficients)
+            return Assignment(step.target, _estrin((0, *coefficients)), (s,))
+        return step
+
     def _looking_ahead(self, total: Sum) -> Sum:
         """w · (z + g v) = w · z + (w · v) g, so a layer need not wait for the last one's update."""
-        terms: dict[tuple[Element, ...], Any] = defaultdict(int)
-        for factors, weight in total.terms.items():
-            known = self._sums.get(factors[0]) if len(factors) == 1 else None
-            for inner, inner_weight in known.terms.items() if known else [(factors, 1)]:
-                terms[inner] += weight * inner_weight
-        ahead = Sum(total.target, dict(terms))
-        cheap = len(terms) <= len(total.terms) + 1
-        return ahead if cheap and self._arranged(ahead)[0] < self._arranged(total)[0] else total
+        choices = [total]
+        for _ in range(LAYERS_AHEAD):
+            terms: dict[tuple[Element, ...], Any] = defaultdict(int)
+            for factors, weight in choices[-1].terms.items():
+                known = self._sums.get(factors[0]) if len(factors) == 1 else None
+                for inner, inner_weight in known.terms.items() if known else [(factors, 1)]:
+                    terms[inner] += weight * inner_weight
+            if len(terms) > len(choices[-1].terms) + 1:
+                break
+            choices.append(Sum(total.target, dict(terms)))
+        return min(choices, key=lambda each: self._arranged(each)[0])
+
+    def _spelled(self, total: Sum) -> Assignment:
+        """If a long sum waits for a polynomial, the rest of it becomes the constant term."""
+        last = max(total.terms, key=self._after)
+        rest = total._replace(terms={k: v for k, v in total.terms.items() if k != last})
+        if len(rest.terms) > 1 and len(last) == 1 and last[0] in self._polynomials:
+            s, (constant, *others) = self._polynomials[last[0]]
+            if not constant and self._arranged(rest)[0] <= self._ready[last[0]]:
+                coefficients = self._arranged(rest)[1], *(total.terms[last] * c for c in others)
+                return Assignment(total.target, _estrin(coefficients), (s, *rest.reads()))
+        return Assignment(total.target, self._arranged(total)[1], tuple(total.reads()))
 
     def _arranged(self, total: Sum) -> tuple[int, str]:
         """When a sum is ready, and its C, if its two earliest terms are always added first."""
@@ -100,17 +134,26 @@ class SingleState:
     def _after(self, elements: Iterable[Element]) -> int:
         return max((self._ready[each] + 1 for each in elements), default=0)
 
-    def _lines(self, statements: Sequence[Statement]) -> list[str]:
-        lines = []
-        for each in statements:
-            if isinstance(each, Loop):
-                i, body = each.counter, indented(self._lines(each.body))
-                lines += [
-                    f"for ({i} = 0; {i} < {each.count} && {each.go_on}; {i}++) {{",
-                    *body,
-                    "}",
-                ]
-            else:
-                value = self._arranged(each)[1] if isinstance(each, Sum) else each.value(str)
-                lines.append(f"{each.loops}{each.target} = {value};")
-        return lines
+
+def _lines(statements: Sequence[Statement]) -> list[str]:
+    lines = []
+    for each in statements:
+        if isinstance(each, Loop):
+            head = "for ({0} = 0; {0} < {1} && {2}; {0}++) {{".format(*each[:3])
+            lines += [head, *indented(_lines(each.body)), "}"]
+        else:
+            lines.append(f"{each.loops}{each.target} = {each.value(str)};")
+    return lines
+
+
+def _estrin(coefficients: Sequence[Any]) -> str:
+    """A polynomial in `{0}` as low + high · sⁿ, whose halves need not wait for each other."""
+    if not any(coefficients[1:]):
+        only = coefficients[0]
+        return f"({only if isinstance(only, str) else literal(np.asarray(only))})"
+    half, power = 1, "{0}"
+    while 2 * half < len(coefficients):
+        half, power = 2 * half, f"({power} * {power})"
+    low, high = coefficients[:half], coefficients[half:]
+    upper = power if high == (1,) else f"{_estrin(high)} * {power}"
+    return f"({_estrin(low)} + {upper})" if any(low) else f"({upper})"

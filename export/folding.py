@@ -43,6 +43,9 @@ def fold(op: Op, forms: Sequence[Form], emitter: Emitter) -> list[Form]:
         case "div", (a, b):
             if np.abs(a.offset / b.offset).max() > affine.MAX_CONDITION:
                 # x − shift is exact where x is near a far shift; x/scale − shift/scale is not.
+                if len(a.terms) > 1:  # A far time plus a part of the step rounds as in JAX.
+                    total = Form.of(emitter.matrix(Form(a.terms, np.zeros(a.shape))))
+                    a = total.reshape(*a.shape) + Form({}, a.offset)
                 a = Form.of(emitter.matrix(a)).reshape(*a.shape)
             return [a.map(lambda c: c / b.offset[..., None])]
         case "mul", (a, b):

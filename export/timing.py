@@ -15,8 +15,11 @@ from sympzoo.export.graph import build_graph
 from sympzoo.export.interface import Options, Step
 from sympzoo.models.model import Model
 
-NATIVE = ("-O3", "-march=native")
-"""The flags with which a batch runs fastest on the machine that compiles it."""
+NATIVE = ("-O3", "-march=native", "-ffp-contract=fast")
+"""The flags with which a batch runs fastest on the machine that compiles it.
+
+The last is gcc's default, which `-std=c99` turns off.
+"""
 
 
 class CompiledLoop:

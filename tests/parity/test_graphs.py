@@ -87,6 +87,13 @@ def test_folding_copes_with_far_and_unequal_units(name, tmp_path):
     assert sz.export.to_onnx(model, tmp_path / "step.onnx", dt=6.0).checks["step"].error < 1e-14
 
 
+def test_a_far_time_rounds_as_in_jax(tmp_path):
+    model = random_model("phnn", dim=2, force="time", width=4, integrator="rk4")
+    assign(model.time_shift, 1.7e9)
+    model = model.with_limits(sz.Limits(time=(1.7e9 - 1, 1.7e9 + 1)))
+    assert sz.export.to_onnx(model, tmp_path / "step.onnx").checks["step"].error < 1e-14
+
+
 def test_states_of_a_batch_do_not_affect_one_another(tmp_path):
     sz.export.to_onnx(Function(newton_roots, 4), tmp_path / "step.onnx", dt=1.0)
     session, x = onnxruntime.InferenceSession(tmp_path / "step.onnx"), random_states(8, 4)
