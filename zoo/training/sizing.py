@@ -76,7 +76,7 @@ class _Sizing:
         return model if iterations >= thresholds.FEWEST_ITERATIONS_OF_A_SIZE else None
 
     def run(self, problem: Problem, *, roughly: bool, penalty_factor: float | None = None) -> None:
-        """Go on from `problem.start`. A rough run sees a subsample, and ends once it slows down."""
+        """Go on from `problem.start`. A rough run sees a subsample, and ends sooner."""
         search, lines = self.search, len(self.search.history)
         training = subsample(problem) if roughly else problem
         if lines and self._is_over():
@@ -85,7 +85,7 @@ class _Sizing:
             training,
             problem.on(self.held_out),
             iterations=self._iterations_for(training),
-            tolerance=thresholds.SLOWING_DOWN if roughly else 0.0,
+            tolerance=thresholds.SLOWING_DOWN if roughly else thresholds.CRAWLING,
             penalty_factor=penalty_factor or self._penalty_factor(),
         )
         self.work_left -= (len(search.history) - lines) * operations(training)

@@ -80,8 +80,9 @@ FEWEST_RESIDUALS_PER_WEIGHT, FEWEST_ITERATIONS_OF_A_SIZE = 4, 30
 WORK_OF_GROWTH, MOST_WORK_OF_GROWTH = 3.0, 6e12
 """That budget: as a multiple of the first size's default budget, and at most, in operations. The
 latter is about three minutes of one core."""
-SLOWING_DOWN = 0.3
-"""The next size is tried once five iterations gain less than this share of the squared error."""
+SLOWING_DOWN, CRAWLING = 0.3, 0.02
+"""The next size is tried once five iterations gain less than the first share of the squared error,
+and the last size is trained until they gain less than the second."""
 OVERFITTING, PENALTY_ON_EXACT_DATA = 10.0, 1e-3
 """Until the squared validation error is this many times the training error, the model may grow,
 and has this share of the penalty."""
