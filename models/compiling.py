@@ -21,6 +21,8 @@ if jax.__version_info__ < (0, 11):
     QUICKLY["xla_cpu_use_fusion_emitters"] = False
 # A single kernel cannot be shared among threads.
 _AS_ONE_KERNEL = QUICKLY | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# Vectors have 256 bits even where the processor has more. Wider ones take longer to compile.
+WIDELY = SAFELY | {"xla_cpu_prefer_vector_width": 512}
 
 # The primitives that XLA emits as plain loops. Any other may need its runtime, which a single
 # kernel cannot call, so a function that uses one is compiled in the ordinary way.
@@ -34,7 +36,8 @@ _SELF_CONTAINED = frozenset(
     broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather iota pad reshape rev
     slice split squeeze stack tile transpose unstack
     argmax argmin cumsum dot_general reduce_and reduce_max reduce_min reduce_or reduce_sum
-    closed_call cond custom_jvp_call custom_linear_solve custom_vjp_call jit scan while
+    closed_call custom_vmap_call cond custom_jvp_call custom_linear_solve custom_vjp_call
+    jit scan while
     """.split()  # noqa: SIM905
 )
 
@@ -57,7 +60,7 @@ def compiled(
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         nested, large = jit(function), jit(function, compiler_options=options)
 
-        @functools.partial(jit, compiler_options=_AS_ONE_KERNEL)
+        @functools.partial(jit, compiler_options=options | _AS_ONE_KERNEL)
         def one_kernel(*arguments: Any, **keywords: Any) -> tuple[Any, Any]:
             call = functools.partial(nested, **keywords)
             if _is_self_contained(nested.trace(*arguments, **keywords).jaxpr.jaxpr):
@@ -66,7 +69,7 @@ def compiled(
 
         @functools.wraps(function)
         def run(*arguments: Any, small: bool = False, **keywords: Any) -> Any:
-            if not _sets_own_options():
+            if under_a_trace():
                 return nested(*arguments, **keywords)
             if small and on_one_cpu():
                 return one_kernel(*arguments, **keywords)[0]
@@ -129,7 +132,7 @@ def _primitives(jaxpr: Jaxpr) -> Iterator[str]:
         yield from _primitives(inner)
 
 
-def _sets_own_options() -> bool:
-    """Only the outermost `jit` does, and JAX's debugging modes run without it."""
+def under_a_trace() -> bool:
+    """Or in one of JAX's debugging modes. Only an outermost `jit` can set options of its own."""
     debugging = jax.config.jax_disable_jit or jax.config.jax_debug_nans  # type: ignore[attr-defined]
-    return get_opaque_trace_state() == _UNTRACED and not debugging
+    return get_opaque_trace_state() != _UNTRACED or debugging

@@ -21,6 +21,7 @@ from sympzoo.models.family import Family
 from sympzoo.models.functions import Function
 from sympzoo.models.limits import Limits
 from sympzoo.models.pair import Drive
+from sympzoo.models.precision import require_resolved
 from sympzoo.models.scaling import Scalar, Scaling, State
 from sympzoo.models.signature import Signature
 from sympzoo.models.trainable import Trainable
@@ -207,6 +208,11 @@ class Model(Family, Trainable):
         return False
 
     @property
+    def layered(self) -> bool:
+        """Whether the step is a loop over many small layers, by `through_layers`."""
+        return False
+
+    @property
     def angles(self) -> tuple[int, ...]:
         """The states in which the step is exactly 2π-periodic."""
         return ()
@@ -289,6 +295,7 @@ class Model(Family, Trainable):
 
     def _apply(self, method: str, x: Any, dt: Any, drive: Drive) -> States:
         x, dt, drive = self.arguments(x, dt, drive)
+        require_resolved(drive.t, dt, self.dtype)
         result = batched(self, x, dt, drive, method=method)
         # The limits describe where a forward step may start.
         result = guard.nan_outside(

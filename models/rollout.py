@@ -1,25 +1,31 @@
-"""Many steps as one compiled loop."""
+"""Many steps of a batch of states, in legs that each come back to Python."""
 
+import dataclasses
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sympzoo.models import guard
-from sympzoo.models.batching import over_batch
-from sympzoo.models.compiling import compiled, is_small
+from sympzoo.models import blocks
+from sympzoo.models.compiling import devices_in_use, on_one_cpu, under_a_trace
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
+from sympzoo.models.precision import without_turns
+from sympzoo.models.stepping import Leg, Progress, whole_batch
 from sympzoo.models.weights import is_traced
 
 STEPS_IN_A_LEG = 2**20
-"""A longer run comes back to Python this often, to notice Ctrl-C or that it has failed."""
+"""A longer run comes back to Python this often, to notice Ctrl-C and the states that stopped."""
+
+_STATE_STEPS_IN_A_LEG, _FEWEST_STEPS_IN_A_LEG = 2**26, 256  # A large batch comes back sooner.
+_FEWEST_STATES_FOR_VECTORS = 16
 
 
 class Rollout(NamedTuple):
-    """A run, which stands still from the first step that it could not take.
+    """A run, in which each state stands still from the first step that it could not take.
 
     Attributes:
         path: The kept states, the first included: (kept, *batch, dim). A run in which every state
@@ -27,64 +33,90 @@ class Rollout(NamedTuple):
         taken: How many steps each state of the batch took.
     """
 
-    path: jax.Array
+    path: Any
     taken: Any
 
 
-def drive_at(index: Any, dt: Any, start: Drive) -> Drive:
-    """The drive of a step, given the first step's time and the inputs of every step."""
-    return Drive(
-        None if start.t is None else start.t + index * dt,
-        *(None if u is None else u[index] for u in (start.u, start.u_next)),
-    )
-
-
 def rollout(
-    model: Model, x: Any, dt: Any, start: Drive, *, steps: int, every: int, guarded: bool = True
-) -> Rollout:
-    """Take `steps` steps from `x`, and keep each `every`-th state."""
-    batch, traced = x.shape[:-1], is_traced(model, x, dt, start)
-    leg = steps if traced else max(1, STEPS_IN_A_LEG // every) * every
-    options = {"every": every, "guarded": guarded}
-    options["small"] = is_small(model, math.prod(batch))
-    paths, taken = [], np.zeros(batch, int)
-    for done in range(0, steps, leg):
-        rows = min(leg, steps - done) // every
-        path, x, taken, going = _leg(model, x, taken, done, dt, start, rows=rows, **options)
-        paths.append(path[1:] if done else path)
-        if done + leg < steps and not is_traced(going) and not going:
-            break
-    return Rollout(jnp.concatenate(paths) if len(paths) > 1 else paths[0], taken)
-
-
-@compiled("rows", "every", "guarded")
-def _leg(
     model: Model,
     x: Any,
-    taken: Any,
-    done: Any,
     dt: Any,
     start: Drive,
     *,
-    rows: int,
+    steps: int,
     every: int,
-    guarded: bool,
-) -> tuple[jax.Array, ...]:
-    """The path from `x`, its last state, the steps taken, and whether any state took them all."""
-    card = model.card
+    guarded: bool = True,
+    backward: bool = False,
+    until_one_stops: bool = False,
+) -> Rollout:
+    """Take `steps` steps from `x`, and keep each `every`-th state.
 
-    def take_step(state: tuple[Any, Any, Any], _: None) -> tuple[tuple[Any, Any, Any], None]:
-        x, taken, index = state
-        drive = drive_at(index, dt, start)
-        x_next = over_batch(model.advance, x, dt, drive)
-        sound = (taken == index) & jnp.isfinite(x_next).all(-1)
-        if guarded:
-            sound &= guard.inside(card, x, dt, drive)
-        return (jnp.where(sound[..., None], x_next, x), taken + sound, index + 1), None
+    In float32, an angle that has gone round many times would lose its digits. So its whole turns
+    are counted apart, and the path is float64. `x` may be float64 for the same reason.
 
-    def keep_state(state: tuple[Any, Any, Any], _: None) -> tuple[tuple[Any, Any, Any], Any]:
-        state = jax.lax.scan(take_step, state, length=every)[0]
-        return state, state[0]
+    Args:
+        start: The first time, and the inputs of every step or a single row to hold.
+    """
+    batch, traced = x.shape[:-1], under_a_trace() or is_traced(model, x, dt, start)
+    count, angles = math.prod(batch), _counted_angles(model, guarded=guarded)
+    in_blocks = not traced and on_one_cpu() and count > blocks.block_size(model)
+    in_vectors = not traced and model.layered and count >= _FEWEST_STATES_FOR_VECTORS
+    leg = Leg(
+        rows=0,
+        every=every if traced else None,
+        guarded=guarded,
+        backward=backward,
+        angles=tuple(angles.tolist()),
+        platform=devices_in_use()[0].platform if in_vectors else None,
+    )
+    x, turns = without_turns(x, angles) if angles.any() else (x, None)
+    progress = Progress(x.astype(model.dtype), turns, np.zeros(batch, int))
+    kept = [jax.tree.map(lambda a: a[None], progress[:2])]
+    if in_blocks:
+        kept, progress = jax.device_get(kept), jax.tree.map(np.array, progress)
+    take: Any = blocks.in_blocks if in_blocks else whole_batch
+    options = {} if in_blocks else {"small": blocks.is_one_kernel(model, count)}
+    longest = np.clip(
+        _STATE_STEPS_IN_A_LEG // max(1, count), _FEWEST_STEPS_IN_A_LEG, STEPS_IN_A_LEG
+    )
+    for done, rows, between in _legs(steps, every, steps if traced else int(longest)):
+        end, leg = done + rows * between, dataclasses.replace(leg, rows=rows)
+        drive = _inputs_between(start, done, end)
+        progress, new = take(model, progress, done, between, dt, drive, leg=leg, **options)
+        over = end < steps and not _goes_on(progress.taken == end, until_one_stops)
+        if over or end % every == 0:
+            kept.append(new)
+        if over:
+            break
+    xp = jnp if traced or not on_one_cpu() else np
+    path, turns = jax.tree.map(lambda *parts: xp.concatenate(parts), *kept)
+    if turns is not None:
+        path = path + 2 * np.pi * (turns if traced else np.asarray(turns, np.float64))
+    return Rollout(path, progress.taken)
 
-    (last, taken, done), kept = jax.lax.scan(keep_state, (x, taken, done), length=rows)
-    return jnp.concatenate([x[None], kept]), last, taken, (taken == done).any()
+
+def _counted_angles(model: Model, *, guarded: bool) -> np.ndarray:
+    """Marks the angles that may go round in float32."""
+    angles = model.angles if model.dtype == np.float32 else ()
+    turning = [i for i in angles if not (guarded and model.card.box[i])]
+    return np.isin(np.arange(model.dim), turning)
+
+
+def _legs(steps: int, every: int, longest: int) -> Iterator[tuple[int, int, int]]:
+    """For each leg: the steps before it, the states that it keeps, and the steps between those."""
+    done = 0
+    while done < steps:
+        rows, between = min(longest, steps - done) // every, every
+        if every > longest:
+            rows, between = 1, min(longest, every - done % every)
+        yield done, rows, between
+        done += rows * between
+
+
+def _inputs_between(start: Drive, first: int, end: int) -> Drive:
+    u, u_next = (u if u is None or len(u) == 1 else u[first:end] for u in (start.u, start.u_next))
+    return start._replace(u=u, u_next=u_next)
+
+
+def _goes_on(going: Any, until_one_stops: bool) -> bool:
+    return bool(going.all() if until_one_stops else going.any())

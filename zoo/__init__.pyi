@@ -22,7 +22,9 @@ from .registry import list_architectures as list_architectures
 from .registry import list_systems as list_systems
 from .registry import register_architecture as register_architecture
 from .registry import register_system as register_system
+from .simulation import Tracking as Tracking
 from .simulation import simulate as simulate
+from .simulation import track as track
 from .storage import load as load
 from .storage import save as save
 from .systems.regions import Box as Box

@@ -43,6 +43,9 @@ class PolynomialRidge(NamedTuple):
     def field(self, z: State) -> State:
         return horner(self.slopes, self.w @ z) * self.v
 
+    def for_columns(self) -> Self:
+        return self._replace(v=self.v[..., None])
+
     def hamiltonian(self, z: State) -> Scalar:
         s = self.w @ z
         return s * horner(self.slopes / np.arange(1, len(self.slopes) + 1), s)
@@ -62,6 +65,9 @@ class EvenRidge(NamedTuple):
     def field(self, z: State) -> State:
         s = self.w @ z
         return s * horner(self.odd_slopes, s * s) * self.v
+
+    def for_columns(self) -> Self:
+        return self._replace(v=self.v[..., None])
 
     def hamiltonian(self, z: State) -> Scalar:
         return PolynomialRidge(self.w, self.v, self.slopes).hamiltonian(z)

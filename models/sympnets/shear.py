@@ -15,6 +15,7 @@ from sympzoo.models.canonical import canonical_scale
 from sympzoo.models.canonical_data import require_canonical
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.layer_loop import through_layers
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
@@ -43,6 +44,10 @@ class ShearNet(Model):
     def stacks(self) -> tuple[Any, ...]:
         """Shears whose weights have a leading axis of layers. Several stacks take turns."""
         raise NotImplementedError
+
+    @property
+    def layered(self) -> bool:
+        return True
 
     def rescaled_keeping(self, pairs: Pair, frozen: Collection[str]) -> Self:
         # Some of the weights of a network that never had units mean nothing without the others.
@@ -73,12 +78,12 @@ class ShearNet(Model):
 
 
 def _flow(stacks: tuple[Any, ...], z: State, h: Scalar, *, reverse: bool) -> State:
-    def layer(z: State, shears: tuple[Shear, ...]) -> tuple[State, None]:
+    def layer(z: State, shears: tuple[Shear, ...], h: Scalar) -> State:
         for shear in shears[::-1] if reverse else shears:
             z = z + h * shear.field(z)
-        return z, None
+        return z
 
-    return jax.lax.scan(layer, z, stacks, reverse=reverse)[0]
+    return through_layers(layer, z, stacks, h, reverse=reverse)
 
 
 class SympNet(ShearNet):

@@ -26,7 +26,9 @@ def test_every_keeps_each_kth_state(drift):
 
 
 def test_leaving_the_limits_names_the_step_the_value_and_the_limit(drift):
-    with pytest.raises(sz.OutsideLimitsError, match=r"After 3 steps, height = 1.25 .*-1 to 1.1"):
+    with pytest.raises(
+        sz.OutsideLimitsError, match=r"x0\[1\].* After 3 steps, height = 1.25 .*1.1"
+    ):
         sz.simulate(drift, [[-1, 0], [0.5, 0]], steps=20)
 
 
@@ -110,3 +112,61 @@ def test_a_force_may_ignore_the_time():
 
 def test_an_empty_batch_has_an_empty_path(drift):
     assert sz.simulate(drift, np.zeros((0, 2)), steps=3).shape == (4, 0, 2)
+
+
+def test_held_inputs_are_not_copied_for_every_step():
+    model = random_model("phnn", 2, inputs=1, integrator="rk4")
+    held = sz.simulate(model, [0.1, 0.2], 0.1, steps=5, u=[0.5])
+    assert_close(held, sz.simulate(model, [0.1, 0.2], 0.1, steps=5, u=np.full((5, 1), 0.5)))
+    narrow = model.with_limits(sz.Limits(inputs=((0.0, 0.1),)))
+    with pytest.raises(sz.OutsideLimitsError, match="After 0 steps"):
+        sz.simulate(narrow, [0.1, 0.2], 0.1, steps=10**14, every=10**14, u=[0.5])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"force": "time", "inputs": 1}, {"inputs": 1, "smooth_inputs": True}, None],
+    ids=["time and inputs", "smooth inputs", "sympnet"],
+)
+def test_a_backward_run_retraces_the_forward_one(options):
+    model = random_model("phnn" if options else "p_sympnet", 2, **options or {"layers": 4})
+    u = random_states(10 + model.uses_next_input, 1) if options else None
+    forth = sz.simulate(model, [0.1, 0.2], 0.1, steps=10, t0=0.3, u=u)
+    back = sz.simulate(
+        model, forth[-1], 0.1, steps=10, t0=1.3, u=options and u[::-1], backward=True
+    )
+    assert np.abs(forth[-1] - forth[0]).max() > 0.01
+    assert_close(back[::-1], forth, atol=1e-13)
+
+
+def test_a_backward_run_stops_before_a_state_outside_the_limits(drift):
+    assert sz.simulate(drift, [1.25, 0], steps=9, backward=True)[-1, 0] == -1
+    with pytest.raises(sz.OutsideLimitsError, match=r"After 9 steps, height = -1.25"):
+        sz.simulate(drift, [1.25, 0], steps=10, backward=True)
+
+
+@pytest.mark.parametrize("x64", [True, False])
+def test_a_rotating_angle_keeps_its_precision_in_float32(x64):
+    start, options = np.array([2000 * np.pi + 0.1, 2.3]), {"steps": 100_000, "every": 1000}
+    exact = np.asarray(sz.simulate(sz.load("fourier_sympnet.pendulum"), start, **options))
+    with jax.enable_x64(x64):
+        path = sz.simulate(sz.load("fourier_sympnet.pendulum", dtype="float32"), start, **options)
+    energy, expected = (x[:, 1] ** 2 / 2 - np.cos(x[:, 0]) for x in (np.asarray(path), exact))
+    assert path[-1, 0] - path[0, 0] > 10_000
+    assert_close(path[0], start, atol=1e-7)
+    assert_close(energy, expected, atol=options["steps"] * np.finfo("float32").eps)
+
+
+def test_a_time_that_float32_blurs_is_refused():
+    model = sz.create("phnn", 2, force="periodic", dtype="float32")
+    data = sz.Dataset.from_trajectories(1.7e9 + np.arange(9) / 8, random_states(9, 2))
+    for use in (
+        lambda: sz.simulate(model, [0, 0], 0.1, steps=3, t0=1.7e9),
+        lambda: sz.simulate(model, [0, 0], 0.1, steps=10**6),
+        lambda: model([0, 0], 0.1, t=1.7e9),
+        lambda: sz.fit(model, data),
+    ):
+        with pytest.raises(sz.SympzooError, match="float32 holds the time only to"):
+            use()
+    run = jax.jit(lambda t0: sz.simulate(model, [0, 0], 0.1, steps=3, t0=t0))
+    assert np.isfinite(run(0.0)).all() and np.isnan(run(1.7e9)).all()

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from sympzoo.cli import catalogue, design, export, fit, forecast, pretrained, simulate
+from sympzoo.cli import catalogue, design, export, fit, forecast, pretrained, simulate, track
 from sympzoo.cli.options import with_flags
 from sympzoo.models.errors import SympzooError
 
@@ -19,6 +19,7 @@ app.command("list")(catalogue.list_names)
 for command in (
     catalogue.info,
     simulate.simulate,
+    track.track,
     fit.fit,
     forecast.forecast,
     design.design,

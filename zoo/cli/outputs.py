@@ -4,7 +4,7 @@ import contextlib
 import csv
 import itertools
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -86,19 +86,32 @@ def write_table(
     runs: np.ndarray | None = None,
     overwrite: bool,
 ) -> None:
-    """States against time as CSV, on standard output if there is no path. NaN is an empty cell."""
-    states, file = np.asarray(states), sys.stdout
+    """States against time as CSV."""
+    columns = [times, *np.asarray(states).T, *[runs] * (runs is not None)]
+    names = ["t", *names, *["run"] * (runs is not None)]
+    write_columns(names, columns, path, overwrite=overwrite, first_as="{:.15g}".format)
+
+
+def write_columns(
+    names: Sequence[str],
+    columns: Sequence[Any],
+    path: Path | None,
+    *,
+    overwrite: bool,
+    first_as: Callable[[Any], Any] = lambda value: value,
+) -> None:
+    """A CSV table, on standard output if there is no path. NaN is an empty cell."""
+    file = sys.stdout
     with contextlib.ExitStack() as stack:
         if path:
             draft = stack.enter_context(staged(path, overwrite=overwrite))
             file = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(["t", *map(_as_text, names), *["run"] * (runs is not None)])
-        for first in range(0, len(times), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            columns = np.ma.masked_invalid(states[rows]).T.tolist()
-            columns += [] if runs is None else [runs[rows].tolist()]
-            table.writerows(zip(map("{:.15g}".format, times[rows].tolist()), *columns, strict=True))
+        table.writerow(map(_as_text, names))
+        for first in range(0, len(columns[0]), _ROWS_AT_ONCE):
+            parts = (np.ma.masked_invalid(each[first : first + _ROWS_AT_ONCE]) for each in columns)
+            leading, *others = (part.tolist() for part in parts)
+            table.writerows(zip(map(first_as, leading), *others, strict=True))
 
 
 def _as_text(name: str) -> str:

@@ -26,6 +26,7 @@ def simulate(
     drive: Annotated[Path | None, option("A CSV file of the times and inputs to follow.")] = None,
     every: Annotated[int, option("Keep only each such state.")] = 1,
     seed: Annotated[int, option("For the state that is drawn.")] = 0,
+    backward: Annotated[bool, option("Go back in time.", "--backward")] = False,
     extrapolate: Annotated[bool, option("Lift the limits.", "--extrapolate")] = False,
     parameter: Values = None,
     output: Annotated[Path | None, option("A CSV file.", "--output", "-o")] = None,
@@ -48,8 +49,10 @@ def simulate(
         raise SympzooError(f"This model {needed if recorded else 'takes no inputs'}.")
     held: Any = numbers(u, "--u") if u else None
     if drive:
-        if u or t0 is not None:
-            raise SympzooError("--drive gives the times and the inputs: leave out --t0 and --u.")
+        if u or backward or t0 is not None:
+            raise SympzooError(
+                "--drive gives the times and the inputs: leave out --t0 and --u, and --backward."
+            )
         schedule = reading.schedule(drive, recorded)
         t0, dt = float(schedule.t[0]), checks.positive("dt", _step_for(card, dt, schedule.step))
         held = lagged(schedule.sampled(dt, smooth=model.uses_next_input), past_inputs)
@@ -68,9 +71,10 @@ def simulate(
         t0=t0,
         u=held,
         every=every,
+        backward=backward,
         extrapolate=extrapolate,
     )
-    interval = every * (dt or 0.0)
+    interval = (-every if backward else every) * (dt or 0.0)
     if plot:
         from sympzoo.plots.overviews import of_run
 

@@ -35,7 +35,7 @@ class DampedRecipe(Recipe, frozen=True, kw_only=True):
         starts = self.truth.sample_states(self.long_run_states, seed=TEST_SEED)
         x, dt, start = model.arguments(starts, None, Drive(0.0, no_input(model)))
         if start.u is not None:
-            start = start._replace(u=np.tile(start.u, (_LONG_RUN, 1)))
+            start = start._replace(u=start.u[None])
         run = rollout(model, x, dt, start, steps=_LONG_RUN, every=_LONG_RUN)
         return measured | {"long_run_steps": float(np.min(run.taken))}
 

@@ -7,6 +7,7 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
+from sympzoo.models.precision import require_resolved
 from sympzoo.models.weights import checked_dtype
 from sympzoo.training.angles import with_turns
 
@@ -44,6 +45,8 @@ def matched(model: Model, data: Dataset, like: Dataset | None = None) -> Dataset
         raise SympzooError("The data holds no step: a run needs at least two rows.")
     if data.hidden.all():
         raise SympzooError("The data holds no measured value.")
+    if model.uses_time:
+        require_resolved(data.t, data.dt, model.dtype)
     return with_turns(model, _on_the_models_clock(model, data), like)
 
 
