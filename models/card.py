@@ -12,6 +12,14 @@ from sympzoo.models.record import Interval, Record
 FORMAT_VERSION = 2
 
 
+class Written(Record, frozen=True, kw_only=True):
+    """A term as a formula, with the names by which it knows the states and the inputs."""
+
+    text: str
+    states: tuple[str, ...]
+    inputs: tuple[str, ...] = ()
+
+
 class Card(Record, frozen=True, kw_only=True):
     """Everything about a model but its weights.
 
@@ -19,6 +27,7 @@ class Card(Record, frozen=True, kw_only=True):
         architecture: Its name in the registry.
         settings: The options that rebuild it.
         functions: The terms that the user gave as Python functions, which no file holds.
+        formulas: The terms that the user gave as formulas.
         parts: The cards of the two models in a composition.
         past_inputs: How many earlier values of each recorded input are among the inputs.
         measured: The states that its data held, unless that was all of them.
@@ -36,6 +45,7 @@ class Card(Record, frozen=True, kw_only=True):
     architecture: str
     settings: dict[str, Any] = msgspec.field(default_factory=dict)
     functions: tuple[str, ...] = ()
+    formulas: dict[str, Written] = msgspec.field(default_factory=dict)
     parts: tuple["Card", ...] = ()
     state_names: tuple[str, ...]
     input_names: tuple[str, ...] = ()

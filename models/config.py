@@ -1,7 +1,7 @@
 """The options of an architecture, as data that is checked once for Python, cards and commands."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -18,7 +18,7 @@ Layers = Annotated[int, msgspec.Meta(ge=1, le=MAX_LAYERS)]
 Width = Annotated[int, msgspec.Meta(ge=1, le=MAX_WIDTH)]
 
 GIVEN = "given"
-"""Stands in the options for a term that the user passed as a Python function."""
+"""Stands in the options for a term that the user passed as a function or a formula."""
 
 
 class Choices(Record, frozen=True, kw_only=True):
@@ -40,7 +40,20 @@ class Choices(Record, frozen=True, kw_only=True):
 class Config(Choices, frozen=True, kw_only=True):
     """The base of every architecture's options. `dim` is the length of the state."""
 
+    terms: ClassVar[tuple[str, ...]] = ()
+    """The options that may be given as formulas."""
+
     dim: Dim
+
+    @classmethod
+    def names_in_formulas(cls, options: Mapping[str, Any]) -> tuple[tuple[str, ...], ...]:
+        """Those of the states and those of the inputs, unless the user gives others."""
+        return (), ()
+
+    @classmethod
+    def implied_by(cls, formulas: Mapping[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+        """The options, with what these formulas say about them."""
+        return options
 
 
 def _plain(value: Any) -> Any:

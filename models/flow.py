@@ -1,5 +1,6 @@
 """What every model of a vector field shares: its step, and its residual without a solve."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import jax
@@ -7,10 +8,12 @@ import msgspec
 import numpy as np
 from flax import nnx
 
+from sympzoo.models import checks
 from sympzoo.models.arguments import checked_array
 from sympzoo.models.batching import over_batch
+from sympzoo.models.card import numbered
 from sympzoo.models.compiling import compiled
-from sympzoo.models.config import GIVEN, Config, Width
+from sympzoo.models.config import GIVEN, MAX_DIM, Config, Width
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.functions import held
 from sympzoo.models.integrators.schemes import SCHEMES, SchemeName
@@ -40,6 +43,12 @@ class FlowConfig(Config, frozen=True, kw_only=True):
     scheme: SchemeName = "symmetric4"
     integrator: StepName = "gauss4"
     substeps: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 1
+
+    @classmethod
+    def names_in_formulas(cls, options: Mapping[str, Any]) -> tuple[tuple[str, ...], ...]:
+        dim = checks.whole("dim", options["dim"], 1, MAX_DIM)
+        inputs = checks.whole("inputs", options.get("inputs", 0), 0, 256)
+        return numbered("x", dim), numbered("u", inputs)
 
 
 class FlowModel(Model):

@@ -1,4 +1,4 @@
-"""The terms that a user gives as Python functions or as NNX modules."""
+"""The terms that a user gives as Python functions, as formulas or as NNX modules."""
 
 import functools
 import inspect
@@ -9,7 +9,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from sympzoo.models.card import Written
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.written import WrittenTerm
 
 Function = Callable[..., Any]
 
@@ -20,11 +22,19 @@ def held(function: Function) -> Function:
     A module is copied, so that training leaves the user's own alone. Anything else gets a new
     identity, or `jit` would reuse what it compiled before a variable that it reads was changed.
     """
+    if isinstance(function, WrittenTerm):
+        return function
     return nnx.clone(function) if isinstance(function, nnx.Module) else functools.partial(function)
+
+
+def formulas_among(functions: Mapping[str, Function]) -> dict[str, Written]:
+    return {name: f.written for name, f in functions.items() if isinstance(f, WrittenTerm)}
 
 
 def named_parameters(function: Function) -> tuple[str, ...]:
     """The arguments of a function that can be passed by name."""
+    if isinstance(function, WrittenTerm):
+        return function.parameters
     try:
         arguments = inspect.signature(function).parameters.values()
     except ValueError:  # A built-in function may have no signature.
@@ -37,6 +47,8 @@ def call(
 ) -> jax.Array:
     """The user's function at these arguments, with those of the parameters that it names."""
     positional = list(arguments.values())
+    if isinstance(function, WrittenTerm):
+        return _written_out(term, function, arguments, parameters)
     names = named_parameters(function)[len(positional) :]
     try:
         value = function(*positional, **{k: parameters[k] for k in names if k in parameters})
@@ -46,3 +58,12 @@ def call(
             f"Your {term} must be a function of ({', '.join(arguments)}) for one state, written "
             f"with jax.numpy: {error}"
         ) from error
+
+
+def _written_out(
+    term: str, formula: WrittenTerm, arguments: Mapping[str, Any], parameters: Mapping[str, Any]
+) -> jax.Array:
+    try:
+        return jnp.asarray(formula(arguments, parameters), arguments["x"].dtype)
+    except TypeError as error:  # from arithmetic on lists of different lengths
+        raise SympzooError(f"The formula of the {term} cannot be worked out: {error}") from None

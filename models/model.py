@@ -18,7 +18,7 @@ from sympzoo.models.compiling import compiled
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.family import Family
-from sympzoo.models.functions import Function
+from sympzoo.models.functions import Function, formulas_among
 from sympzoo.models.limits import Limits
 from sympzoo.models.pair import Drive
 from sympzoo.models.precision import require_resolved
@@ -127,7 +127,8 @@ class Model(Family, Trainable):
         card = msgspec.structs.replace(
             self._card,
             settings=msgspec.to_builtins(self.config),
-            functions=tuple(sorted(self.functions)),
+            functions=tuple(sorted(self.functions.keys() - formulas_among(self.functions).keys())),
+            formulas=formulas_among(self.functions),
         )
         if is_traced(self):
             return card

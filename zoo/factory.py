@@ -1,17 +1,17 @@
 """New models and systems, by name."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from flax import nnx
 
 from sympzoo.models import checks
-from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.functions import Function, held
 from sympzoo.models.model import Model
 from sympzoo.models.parameters import Condition, Parameter
+from sympzoo.models.term_options import sorted_options
 from sympzoo.models.weights import Draw
 from sympzoo.registry import ARCHITECTURES, SYSTEMS
 
@@ -31,6 +31,8 @@ def create(
     parameters: Mapping[str, Any] | None = None,
     series: Mapping[str, int] | None = None,
     drive_period: float | None = None,
+    state_names: Sequence[str] | None = None,
+    input_names: Sequence[str] | None = None,
     **options: Any,
 ) -> Model:
     """An untrained model, with no limits.
@@ -45,14 +47,21 @@ def create(
         series: The degree to which the weights depend on "dt", on "t" or on a parameter. A
             parameter that varies in the data, and that no function names, gets 3 by default.
         drive_period: Makes the weights depend on the phase of a periodic drive. The step takes `t`.
+        state_names, input_names: What the model and its formulas call them, in place of q, p and u.
         options: The architecture's own, such as `layers=16`.
     """
-    options, functions = _without_functions(options)
-    model = build(architecture, {"dim": dim} | options, functions, Draw(rngs or seed, dtype))
     if not isinstance(parameters, Mapping | None) or not isinstance(series, Mapping | None):
         raise SympzooError("parameters and series are dictionaries, such as {'k': 1.0}.")
+    kind = ARCHITECTURES.resolve(architecture).Options
+    states, inputs = checks.names(state_names), checks.names(input_names)
+    options, functions = sorted_options(
+        kind, {"dim": dim} | options, parameters or (), states, inputs
+    )
+    model = build(architecture, options, functions, Draw(rngs or seed, dtype))
     model = model.with_card(
-        parameters={name: Parameter.parse(name, v) for name, v in (parameters or {}).items()}
+        state_names=states or model.card.state_names,
+        input_names=inputs or model.card.input_names,
+        parameters={name: Parameter.parse(name, v) for name, v in (parameters or {}).items()},
     )
     conditions = {
         name: Condition(degree=checks.whole(f"The degree in {name}", degree, 1, 32))
@@ -76,23 +85,6 @@ def build(
     model = model_class(model_class.Options.parse(settings), draw=draw)
     model.functions = nnx.Dict({name: held(functions[name]) for name in sorted(functions)})
     return model.with_card(architecture=architecture)
-
-
-def _without_functions(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Function]]:
-    """The options as data, and the functions among them. A list is a function plus a form."""
-    plain, functions = dict(options), {}
-    for name, value in options.items():
-        if callable(value):
-            plain[name], functions[name] = GIVEN, value
-        elif isinstance(value, list | tuple) and any(map(callable, value)):
-            forms = [each for each in value if not callable(each)]
-            if len(value) != 2 or not (forms and isinstance(forms[0], str)):
-                raise SympzooError(
-                    f"A sum for {name} is one function and one learned form, such as "
-                    "[known, 'network']."
-                )
-            plain[name], functions[name] = forms[0], next(filter(callable, value))
-    return plain, functions
 
 
 def system(name: str, **parameters: Any) -> "System":

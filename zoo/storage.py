@@ -28,6 +28,7 @@ from sympzoo.models.composition import Composition
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
 from sympzoo.models.weights import Draw, checked_dtype, hash_arrays, named_arrays, named_variables
+from sympzoo.models.written import WrittenTerm
 from sympzoo.registry import ARCHITECTURES
 
 LOCK_FILE = ".lock"
@@ -190,7 +191,10 @@ def _build(card: Card, dtype: Any, functions: dict[str, Callable[..., Any]]) -> 
     if len(card.parts) == 2:
         model: Model = Composition(*(_build(part, dtype, {}) for part in card.parts))
     else:
-        model = build(card.architecture, card.settings, functions, Draw(dtype=dtype))
+        formulas = {term: WrittenTerm(written) for term, written in card.formulas.items()}
+        for term, formula in formulas.items():
+            formula.check(term, card.parameters, len(card.state_names))
+        model = build(card.architecture, card.settings, functions | formulas, Draw(dtype=dtype))
     return model.with_series(card.series) if card.series else model
 
 

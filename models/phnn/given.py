@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
@@ -14,10 +15,11 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.phnn.config import PHConfig
 from sympzoo.models.phnn.networks import pick
 from sympzoo.models.scaling import State
+from sympzoo.models.written import WrittenTerm
 
 
 class Constant(nnx.Module):
-    """A matrix that the options fix: S, R or M."""
+    """A matrix that the options fix, or the size of the friction."""
 
     def __init__(self, matrix: Any) -> None:
         self.matrix = np.asarray(matrix)
@@ -27,17 +29,33 @@ class Constant(nnx.Module):
 
 
 class StateFunction(nnx.Module):
-    """The user's H(x), S(x), R(x) or M(q)."""
+    """The user's H(x), S(x), R(x), M(q), G(x) or friction.
 
-    def __init__(self, name: str, function: Any, parameters: Mapping[str, Any]) -> None:
+    R and M may be just their diagonals, and G and the friction just the rows that are acted on.
+    """
+
+    def __init__(
+        self, name: str, config: PHConfig, function: Any, parameters: Mapping[str, Any]
+    ) -> None:
         self.name, self.function, self.parameters = name, function, nnx.data(parameters)
+        self.config = config
 
     def __call__(self, x: State) -> jax.Array:
         value = functions.call(self.name, self.function, {"x": x}, self.parameters)
-        shape = () if self.name == "energy" else (len(x), len(x))
-        if value.shape not in (shape, shape or (1,)):
-            raise SympzooError(f"Your {self.name} must give the shape {shape}, got {value.shape}.")
-        return value.reshape(shape)
+        config, name, size = self.config, self.name, len(x)
+        shapes = {"energy": (), "friction": (size,), "input_matrix": (size, config.inputs)}
+        shape = shapes.get(name, (size, size))
+        if value.shape in (shape, shape or (1,)):
+            return value.reshape(shape)
+        rows = {"damping": config.damped, "friction": config.rubbed, "mass": range(size)}.get(name)
+        if rows and value.shape in ((), (len(rows),)):
+            diagonal = jnp.broadcast_to(value, len(rows)) @ pick(rows, x)
+            return diagonal if name == "friction" else diagonal * np.eye(size, dtype=x.dtype)
+        for rows in (config.driven, range(size)) if name == "input_matrix" else ():
+            block = (len(rows), config.inputs)
+            if value.squeeze().shape == np.empty(block).squeeze().shape:
+                return pick(rows, x).T @ value.reshape(block)
+        raise SympzooError(f"Your {name} must give the shape {shape}, got {value.shape}.")
 
 
 class ForceFunction(nnx.Module):
@@ -47,7 +65,8 @@ class ForceFunction(nnx.Module):
         self.forced, self.function, self.parameters = config.forced, function, nnx.data(parameters)
 
     def __call__(self, x: State, t: Any, u: Any) -> State:
-        force = functions.call("force", self.function, {"x": x, "t": t}, self.parameters).ravel()
+        arguments = {"x": x, "t": t} | ({"u": u} if isinstance(self.function, WrittenTerm) else {})
+        force = functions.call("force", self.function, arguments, self.parameters).ravel()
         if len(force) not in (len(x), len(self.forced)):
             raise SympzooError(
                 f"Your force gave {len(force)} numbers. It must give one for each of the "
@@ -75,6 +94,8 @@ def given_parts(
         parts.append(Constant(canonical_matrix(config.dim)))
     elif isinstance(form, tuple):
         parts.append(Constant(form))
+    elif isinstance(form, float) and name == "friction":
+        parts.append(Constant(form * np.isin(range(config.dim), config.rubbed)))
     elif isinstance(form, float):
         parts.append(Constant(np.diag(form * np.isin(range(config.dim), config.damped))))
     elif form == "input":
@@ -84,5 +105,5 @@ def given_parts(
     if function is not None and name == "force":
         parts.append(ForceFunction(config, function, parameters))
     elif function is not None:
-        parts.append(StateFunction(name, function, parameters))
+        parts.append(StateFunction(name, config, function, parameters))
     return parts

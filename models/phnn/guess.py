@@ -34,7 +34,10 @@ def guess_weights(model: Terms, pairs: Pair) -> None:
     if signals is not None:
         assign(force.amplitudes, field.signals[forced].T)
     if model.learned_ports is not None:
-        assign(model.learned_ports, field.inputs)
+        assign(model.learned_ports, field.inputs[list(model.config.driven)])
+    if model.learned_input_matrix is not None:
+        share = 0.0 if "input_matrix" in model.functions else 1.0  # A known G is the guess.
+        model.learned_input_matrix.entries.set(field.inputs[list(model.config.driven)] * share)
     if model.learned_energy is None or model.dim > MAX_GUESSED_DIM:
         return
     if "energy" in model.functions:  # The known energy is the guess, and this only corrects it.

@@ -1,4 +1,4 @@
-"""The learned forms of S, R and M, each with its property for all weights."""
+"""The learned forms of S, R, M, G and the friction, each with its property for all weights."""
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from sympzoo.models.phnn.networks import LIGHT_DECAY, Network, features, pick, p
 from sympzoo.models.scaling import State
 from sympzoo.models.weights import Draw, assign
 
-_FIRST_DAMPING_ROOT = 0.3
+_FIRST_DAMPING_ROOT = _FIRST_FRICTION_ROOT = 0.3
 # The gradient of indexing is a scatter, which would keep a small model from being one kernel.
 _MAX_PLACED_BY_PRODUCT = 100
 
@@ -82,6 +82,28 @@ class Damping(nnx.Module):
         root = positive_root(chosen @ matrix @ chosen.T, least)
         self.root.set(root)
         return chosen.T @ root @ root.T @ chosen
+
+
+class Friction(nnx.Module):
+    """The size of the Coulomb friction on each state, which is never negative."""
+
+    def __init__(self, config: PHConfig, draw: Draw) -> None:
+        self.states = config.rubbed
+        self.root = draw.param(np.full(len(self.states), _FIRST_FRICTION_ROOT), decay=0.0)
+
+    def __call__(self, y: State) -> State:
+        return self.root[...] ** 2 @ pick(self.states, y)
+
+
+class InputNetwork(nnx.Module):
+    """G(x), with a row for each of the chosen states."""
+
+    def __init__(self, config: PHConfig, draw: Draw) -> None:
+        start = 0.1 * draw.noise(len(config.driven), config.inputs)
+        self.entries = Entries(start, np.ones_like(start), config, draw, inputs=config.dim)
+
+    def __call__(self, y: State) -> jax.Array:
+        return self.entries(y)
 
 
 class Mass(nnx.Module):

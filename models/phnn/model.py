@@ -4,17 +4,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 import msgspec
 import numpy as np
 from flax import nnx
 
-from sympzoo.models.card import default_state_names
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import States
 from sympzoo.models.parameters import quotient
-from sympzoo.models.phnn.config import PHConfig
+from sympzoo.models.phnn.config import PHConfig, usual_names
 from sympzoo.models.phnn.training import TrainableTerms
 from sympzoo.models.scaling import State
 from sympzoo.models.weights import Draw, assign
@@ -41,8 +39,8 @@ class PseudoHamiltonian(TrainableTerms):
 
     @property
     def default_names(self) -> tuple[str, ...]:
-        names = default_state_names(self.dim, canonical=self.config.canonical)
-        return tuple(name.replace("p", "v") for name in names) if self.config.velocities else names
+        config = self.config
+        return usual_names(self.dim, canonical=config.canonical, velocities=config.velocities)
 
     # Reading the terms
 
@@ -58,6 +56,10 @@ class PseudoHamiltonian(TrainableTerms):
         """The positive semi-definite matrix R."""
         return self._at_states("_dissipation", x)
 
+    def friction(self, x: Any) -> States:
+        """The size of the Coulomb friction on each state. It is no part of R."""
+        return self._at_states("_friction", x)
+
     def force(self, x: Any, t: Any = None, u: Any = None) -> States:
         """F on every state, without Gu."""
         if u is None and self.input_count and self.config.force != "input":
@@ -70,11 +72,11 @@ class PseudoHamiltonian(TrainableTerms):
             raise SympzooError("This model has no mass matrix. Create it with mass=...")
         return self._at_states("_mass", x)
 
-    def input_matrix(self) -> jax.Array:
-        """G, of shape (dim, inputs)."""
-        if self.learned_ports is None:
-            return jnp.array(self.config.input_matrix or np.zeros((self.dim, 0)), self.dtype)
-        return self.speed_unit[:, None] * self.at().learned_ports[...] / self.input_scale[...]
+    def input_matrix(self, x: Any = None) -> jax.Array:
+        """G, of shape (dim, inputs). Only one that depends on the state needs `x`."""
+        if x is None and (self.config.input_matrix == "network" or self.varies("input_matrix")):
+            raise SympzooError("This model's input matrix may depend on the state: pass x.")
+        return self._at_states("_input_matrix", self.scaling.shift[...] if x is None else x)
 
     def force_period(self) -> float:
         """The period of a periodic force."""
@@ -92,12 +94,15 @@ class PseudoHamiltonian(TrainableTerms):
         gradient = jax.grad(self.scaled_energy)(y)
         outside = self.scaled_force(y, t, u, gradient)
         if self.config.inputs:
-            outside += self.scaled_inflow(u)
+            outside += self.scaled_inflow(y, u)
+        drag = self.scaled_damping(y) @ gradient
+        if self.config.friction is not None:
+            drag -= self.scaled_friction(y, gradient)
         return EnergyBudget(
             energy=self._energy(x),
             rate=power * gradient @ self.field_of_gradient(y, t, u, gradient),
             supplied=power * gradient @ outside,
-            dissipated=power * gradient @ self.scaled_damping(y) @ gradient,
+            dissipated=power * gradient @ drag,
         )
 
     # Replacing them
@@ -146,6 +151,8 @@ class PseudoHamiltonian(TrainableTerms):
         terms = {"energy": np.asarray(self.energy(x))}
         if self.config.damping is not None:
             terms["damping"] = np.diagonal(self.dissipation(x), axis1=-2, axis2=-1)
+        if self.config.friction is not None:
+            terms["friction"] = np.asarray(self.friction(x))
         if self.config.force is not None:
             terms["force"] = np.asarray(self.force(x, t, u))
         return terms

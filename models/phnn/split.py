@@ -35,6 +35,7 @@ def centre_force(model: Terms, pairs: Pair) -> None:
     """Tilt H so that a learned force has a mean of zero, as far as a tilt can stand in for it."""
     config, energy = model.config, model.learned_energy
     varies = any(form in ("network", "given") for form in (config.structure, config.damping))
+    varies |= config.friction is not None  # A tilt would move the speed at which it turns round.
     if model.learned_force is None or energy is None or not energy.tilted or varies:
         return
     _, force, structure, damping = jax.device_get(_terms_at(model, pairs))

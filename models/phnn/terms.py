@@ -22,10 +22,13 @@ from sympzoo.models.phnn.config import PHConfig
 from sympzoo.models.phnn.energy import Energy
 from sympzoo.models.phnn.forces import FORCES
 from sympzoo.models.phnn.given import given_parts
-from sympzoo.models.phnn.matrices import Damping, Mass, Structure
+from sympzoo.models.phnn.matrices import Damping, Friction, InputNetwork, Mass, Structure
 from sympzoo.models.phnn.networks import LIGHT_DECAY, pick
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.weights import Draw, multiply
+from sympzoo.models.written import WrittenTerm
+
+_NARROWEST_FRICTION = 1e-7  # It keeps a friction of zero differentiable.
 
 
 class Terms(FlowModel):
@@ -35,6 +38,7 @@ class Terms(FlowModel):
         energy_unit: The user's energy that is one in the model's units.
         handover: K in the part K∇H of a learned force of the state. It lets `fit` hand damping
             from F to R without changing the field.
+        friction_time: The step, in the model's units, that sets how sharp friction can be.
     """
 
     config: PHConfig
@@ -46,7 +50,7 @@ class Terms(FlowModel):
             return nnx.data(make(config, draw) if wanted else None)
 
         self.energy_unit = draw.fixed(1.0)
-        self.learned_energy = learned(Energy, config.energy != GIVEN)
+        self.learned_energy = learned(Energy, config.energy not in (GIVEN, None))
         self.learned_structure = learned(Structure, config.structure in ("constant", "network"))
         self.learned_damping = learned(
             Damping, config.damping in ("diagonal", "constant", "network")
@@ -58,9 +62,12 @@ class Terms(FlowModel):
             config.force in ("state", "local", "both"),
         )
         self.learned_ports = learned(
-            lambda *_: draw.normal(config.dim, config.inputs, scale=0.1, decay=LIGHT_DECAY),
+            lambda *_: draw.normal(len(config.driven), config.inputs, scale=0.1, decay=LIGHT_DECAY),
             config.inputs > 0 and config.input_matrix is None,
         )
+        self.learned_input_matrix = learned(InputNetwork, config.input_matrix == "network")
+        self.learned_friction = learned(Friction, config.friction == "coulomb")
+        self.friction_time = learned(lambda *_: draw.fixed(0.1), config.friction is not None)
 
     # The field
 
@@ -71,7 +78,9 @@ class Terms(FlowModel):
         speed = (self.scaled_structure(y) - self.scaled_damping(y)) @ gradient
         if self.config.force is not None:
             speed += self.scaled_force(y, t, u, gradient)
-        return speed + self.scaled_inflow(u) if self.config.inputs else speed
+        if self.config.friction is not None:
+            speed += self.scaled_friction(y, gradient)
+        return speed + self.scaled_inflow(y, u) if self.config.inputs else speed
 
     def substep(self, y: State, h: Scalar, during: During) -> State:
         if self.config.integrator == "splitting":
@@ -89,8 +98,9 @@ class Terms(FlowModel):
 
     @property
     def keeps_energy(self) -> bool:
-        """Whether there is no damping, force or input."""
-        return not (self.config.damping or self.config.force or self.config.inputs)
+        """Whether there is no damping, friction, force or input."""
+        config = self.config
+        return not (config.damping or config.friction or config.force or config.inputs)
 
     # Each term, as the sum of what is learned and what is given
 
@@ -122,16 +132,48 @@ class Terms(FlowModel):
         force = self.learned_force(y, self.scaled_time(t) if self.uses_time else None)
         return force if self.handover is None else force + self.handover[...] @ gradient
 
-    def scaled_inflow(self, u: jax.Array) -> State:
+    def scaled_friction(self, y: State, gradient: State) -> State:
+        """−c · tanh(v / w), where the width w is the speed that the friction c removes in a step.
+
+        No step could follow a sharper law, and a wider one would pass for viscous damping.
+        """
+        chosen = pick(self.config.rubbed, y)
+        size = chosen @ self._term("friction", y, self._users_state(y), self.speed_unit)
+        width = jnp.abs(size * self._curvatures(y, chosen)) * self.friction_time[...]
+        return -size * jnp.tanh(chosen @ gradient / (width + _NARROWEST_FRICTION)) @ chosen
+
+    def _curvatures(self, y: State, directions: np.ndarray) -> jax.Array:
+        """Of H along each direction: for a momentum, one over its mass."""
+        half = self.dim // 2
+        if self.config.mass is not None and min(self.config.rubbed) >= half:
+            along = directions[:, half:].T
+            return (along * solve_positive(self.scaled_mass(y[:half]), along)).sum(0)
+        slope = jax.grad(self.scaled_energy)
+        return jax.vmap(lambda along: along @ jax.jvp(slope, (y,), (along,))[1])(directions)
+
+    def scaled_inflow(self, y: State, u: jax.Array) -> State:
         """Gu."""
-        own = u[: self.config.inputs]
+        return self.scaled_input_matrix(y) @ (u[: self.config.inputs] / self.input_scale[...])
+
+    def scaled_input_matrix(self, y: State) -> jax.Array:
+        parts = [
+            part(self._users_state(y)) / self.input_unit for part in self.given("input_matrix")
+        ]
+        rows = pick(self.config.driven, y).T
         if self.learned_ports is not None:
-            return self.learned_ports[...] @ (own / self.input_scale[...])
-        return np.asarray(self.config.input_matrix, self.dtype) @ own / self.speed_unit
+            parts.append(rows @ self.learned_ports[...])
+        if self.learned_input_matrix is not None:
+            parts.append(rows @ self.learned_input_matrix(y))
+        return _sum(parts, like=self.input_unit)
 
     def given(self, name: str) -> list[Any]:
         """The modules for the parts of a term that are not learned."""
         return given_parts(name, self.config, self.functions.get(name), self.given_values)
+
+    def varies(self, name: str) -> bool:
+        """Whether what the user gave for a term may depend on the state."""
+        function = self.functions.get(name)
+        return function.reads("x") if isinstance(function, WrittenTerm) else function is not None
 
     def _term(self, name: str, own: jax.Array, users: jax.Array, unit: jax.Array) -> jax.Array:
         """A term of the state alone. Its learned part reads `own`, and a given one `users`."""
@@ -156,6 +198,12 @@ class Terms(FlowModel):
 
     def _mass(self, x: State) -> jax.Array:
         return self.scaled_mass(self.scaling.inward(x)[: self.dim // 2]) * self.mass_unit
+
+    def _input_matrix(self, x: State) -> jax.Array:
+        return self.scaled_input_matrix(self._own(x)) * self.input_unit
+
+    def _friction(self, x: State) -> State:
+        return self._term("friction", self._own(x), x, self.speed_unit) * self.speed_unit
 
     def _force(self, x: State, t: Any, u: Any) -> State:
         y = self._own(x)
@@ -202,6 +250,10 @@ class Terms(FlowModel):
         return jnp.outer(unit, unit) * (self.scaling.rate[...] / self.energy_unit[...])
 
     @property
+    def input_unit(self) -> jax.Array:
+        return self.speed_unit[:, None] / self.input_scale[...]
+
+    @property
     def mass_unit(self) -> jax.Array:
         momentum = self.chart_unit[self.dim // 2 :]
         return jnp.outer(momentum, momentum) / self.energy_unit[...]
@@ -219,8 +271,11 @@ class Terms(FlowModel):
 
     @property
     def uses_time(self) -> bool:
-        timed = self.config.force in ("time", "periodic", "both", GIVEN)
-        return timed or "force" in self.functions
+        if self.config.force in ("time", "periodic", "both"):
+            return True
+        if isinstance(force := self.functions.get("force"), WrittenTerm):
+            return force.reads("t")
+        return self.config.force == GIVEN or force is not None
 
     @property
     def angles(self) -> tuple[int, ...]:

@@ -26,6 +26,7 @@ class TrainableTerms(Terms):
 
     def check_terms(self, pairs: Pair) -> None:
         readers = {"structure": "_structure", "damping": "_dissipation", "mass": "_mass"}
+        readers["friction"] = "_friction"
         for name in readers.keys() & self.functions.keys():
             check_matrix(name, self._read(readers[name], pairs.at_most(SAMPLE).x))
 
@@ -45,17 +46,20 @@ class TrainableTerms(Terms):
         copy = super().rescaled(pairs)
         if self.weight_series and self.config.force == "periodic":
             assign(copy.time_shift, 0.0)  # From there, the phase is linear in the frequency.
-        assign(copy.energy_unit, copy._natural_energy(pairs.at_most(SAMPLE).x) or 1.0)
+        assign(copy.energy_unit, copy._natural_energy(pairs.at_most(SAMPLE)) or 1.0)
+        if copy.friction_time is not None:
+            step = np.quantile(pairs.dt, 0.99) / self.config.substeps
+            assign(copy.friction_time, step * copy.scaling.on_host()[2])
         return copy
 
-    def _natural_energy(self, states: np.ndarray) -> float:
+    def _natural_energy(self, pairs: Pair) -> float:
         """The unit of energy in which the terms that are not learned are of order one."""
-        _, scale, rate = self.scaling.on_host()
+        (_, scale, rate), states = self.scaling.on_host(), pairs.x
         if self.config.velocities:
             speeds = scale[self.dim // 2 :]
-            mass = np.eye(len(speeds)) if self.learned_mass else self._read("_mass", states)
+            mass = self._likely_mass(pairs) if self.learned_mass else self._read("_mass", states)
             return float((mass * np.outer(speeds, speeds)).max())
-        if self.learned_energy is None and not self._trains("energy"):
+        if self.config.energy == GIVEN and not self._trains("energy"):
             return float(np.ptp(self._read("_energy", states)))
         if self.learned_structure is not None:
             return 1.0
@@ -64,6 +68,16 @@ class TrainableTerms(Terms):
         else:  # A constant needs nothing compiled.
             matrix = self.given("structure")[0](states[0])
         return rate / (float(np.abs(matrix / np.outer(scale, scale)).max()) or rate)
+
+    def _likely_mass(self, pairs: Pair) -> np.ndarray:
+        """Of the size at which a given G explains the accelerations, and otherwise one."""
+        half, size = self.dim // 2, 0.0
+        if isinstance(self.config.input_matrix, tuple) or self.config.input_matrix == GIVEN:
+            inputs = pairs.drive.u[:, : self.config.inputs, None]
+            pushes = (self._read("_input_matrix", pairs.x) @ inputs)[:, half:, 0]
+            changes = ((pairs.x_next - pairs.x) / pairs.dt[:, None])[:, half:]
+            size = float(np.linalg.norm(pushes) / (np.linalg.norm(changes) or 1.0))
+        return (size or 1.0) * np.eye(half)
 
     def first_guesses(self, pairs: Pair, seed: int) -> Iterator[Self]:
         copy = nnx.clone(self)
@@ -84,7 +98,7 @@ class TrainableTerms(Terms):
     def settled(self, pairs: Pair) -> Self:
         # Moving one term into another is exact only for plain weights that are the whole term.
         if self.weight_series or any(
-            getattr(self.config, name) != GIVEN for name in self.functions
+            getattr(self.config, name) not in (GIVEN, None) for name in self.functions
         ):
             return self
         copy, sample = nnx.clone(self), pairs.at_most(SAMPLE)

@@ -48,6 +48,7 @@ def info(
     fields: dict[str, Any] = {
         "architecture": card.architecture,
         "settings": ", ".join(f"{k}={v}" for k, v in card.settings.items() if v is not None),
+        **{f"formula of {term}": written.text for term, written in card.formulas.items()},
         "system": card.system,
         "states": card.state_names,
         "inputs": card.input_names,

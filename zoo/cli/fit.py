@@ -9,6 +9,7 @@ import typer
 import sympzoo as sz
 from sympzoo.cli import recordings
 from sympzoo.cli.options import AsJson, Overwrite, Settings, option, parse_settings, print_json
+from sympzoo.cli.parameters import FirstValues, declared, load_with
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.registry import ARCHITECTURES
 
@@ -23,6 +24,7 @@ def fit(
     reading: recordings.RecordingOptions,
     past_inputs: recordings.PastInputs = 0,
     settings: Settings = None,
+    parameter: FirstValues = None,
     validation: Annotated[float, _of_fit("The share of the data to hold out.")] = 0.15,
     window: Annotated[int | None, _of_fit("Steps to a window. By default, as noise needs.")] = None,
     penalty: Annotated[float, _of_fit("Larger values give a smoother model.")] = 1.0,
@@ -39,7 +41,7 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to recordings, save it, and report how well it forecasts."""
-    saved = _saved_model(name, settings)
+    saved = _saved_model(name, settings, parameter)
     data = reading.read_for(saved, files, any_names=True) if saved else reading.read(files)
     if past_inputs:
         data = data.with_past_inputs(past_inputs)
@@ -53,7 +55,7 @@ def fit(
     require_outputs(output, plot, reads=files, overwrite=overwrite)
     require_apart(output, plot, snapshots)
     result = sz.fit(
-        saved or _new_model(name, data, reading.angle_indices(data), settings, seed),
+        saved or _new_model(name, data, reading.angle_indices(data), settings, parameter, seed),
         data,
         validation=validation,
         window=window,
@@ -76,7 +78,9 @@ def fit(
         typer.echo(f"{report}\n\nSaved the model in {output}, and the picture as {plot}.")
 
 
-def _saved_model(name: str, settings: list[str] | None) -> "sz.Model | None":
+def _saved_model(
+    name: str, settings: list[str] | None, parameter: list[str] | None
+) -> "sz.Model | None":
     """The model to fine-tune, unless the name is an architecture's."""
     if name in ARCHITECTURES.entries:
         if Path(name).is_dir():
@@ -90,11 +94,16 @@ def _saved_model(name: str, settings: list[str] | None) -> "sz.Model | None":
         raise unknown("architecture or model", name, known)
     if settings:
         raise SympzooError(f"--set shapes a new model, and {name} is a saved one.")
-    return sz.load(name)
+    return load_with(name, parameter)
 
 
 def _new_model(
-    name: str, data: "sz.Dataset", angles: list[int], settings: list[str] | None, seed: int
+    name: str,
+    data: "sz.Dataset",
+    angles: list[int],
+    settings: list[str] | None,
+    parameter: list[str] | None,
+    seed: int,
 ) -> "sz.Model":
     """With the data's parameters, and its inputs and angles where it can take them."""
     import numpy as np
@@ -102,8 +111,10 @@ def _new_model(
     takes = ARCHITECTURES.resolve(name).Options.__struct_fields__
     implied = {"inputs": len(data.input_names or ()), "angles": angles}
     options: dict[str, Any] = {k: value for k, value in implied.items() if value and k in takes}
-    if data.parameters:
-        options["parameters"] = {k: float(np.median(a)) for k, a in data.parameters.items()}
+    columns = {k: float(np.median(a)) for k, a in data.parameters.items()}
+    options |= {"parameters": columns | declared(parameter), "state_names": data.state_names}
+    if "inputs" in options:
+        options["input_names"] = data.input_names
     options |= parse_settings(settings)
     if clash := options.keys() & {"dim", "seed"}:
         raise SympzooError(f"--set cannot change {clash.pop()}: use --state or --seed.")

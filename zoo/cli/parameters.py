@@ -22,6 +22,27 @@ ValuesOrInputs = Annotated[
 ]
 
 
+FirstValues = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--parameter",
+        metavar="NAME=VALUE[:LOW:HIGH]",
+        help="A parameter's value. In a new model, its first guess and any bounds: mass=90:10:200.",
+    ),
+]
+
+
+def declared(settings: list[str] | None) -> dict[str, list[float]]:
+    """The `parameters` of a new model."""
+    values = {}
+    for setting in settings or []:
+        key, equals, text = map(str.strip, setting.partition("="))
+        if not equals or "," in text or key in values:
+            raise SympzooError(f"--parameter takes NAME=VALUE once for each name, got {setting!r}.")
+        values[key] = numbers(text.replace(":", ","), f"--parameter {key}")
+    return values
+
+
 def load_with(name: str, settings: list[str] | None) -> "sz.Model":
     """A model with the values of `--parameter`."""
     values = {}

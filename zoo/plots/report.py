@@ -17,6 +17,7 @@ from sympzoo.training.report import Report, known_rows
 _TERMS = {
     "energy": ("Learned energy of the data", "H"),
     "damping": ("Damping", "diagonal of R"),
+    "friction": ("Coulomb friction", "size"),
     "force": ("Force", "F"),
 }
 
@@ -68,7 +69,7 @@ def _term(name: str, known: np.ndarray, values: np.ndarray, report: Report, ax: 
         _along(ax, report.recording, known, values, None)
     else:
         _each_state(report, ax, known, values)
-    if name == "damping":
+    if name in ("damping", "friction"):
         ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
 
 

@@ -115,10 +115,11 @@ def _start_of(data: Dataset) -> Dataset:
 
 
 def _sizes(terms: dict[str, np.ndarray], names: tuple[str, ...]) -> dict[str, Any]:
-    """The mean damping and the RMS force on each state that has any."""
+    """The mean damping and friction, and the RMS force on each state that has any."""
     sizes = {}
-    if "damping" in terms:
-        sizes["damping"] = terms["damping"].mean(0)
+    for name in ("damping", "friction"):
+        if name in terms:
+            sizes[name] = terms[name].mean(0)
     if "force" in terms:
         sizes["force_rms"] = np.sqrt(np.mean(terms["force"] ** 2, axis=0))
     return {key: {names[i]: float(v[i]) for i in np.flatnonzero(v)} for key, v in sizes.items()}

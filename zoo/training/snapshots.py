@@ -65,7 +65,7 @@ class Snapshots:
                     f"{folder} holds a snapshot of a fit that differs in its {changed[0]}. "
                     "Name another folder."
                 )
-            self.start = load(self.folder, **dict(model.functions))
+            self.start = load(self.folder, **{k: model.functions[k] for k in model.card.functions})
             self.iterations_done = recipe["iterations"]
 
     def __call__(self, search: Search) -> None:
