@@ -1,39 +1,37 @@
-"""Steer the true oscillator to a moving target, by planning through the learned model.
+"""Steer the true oscillator to a moving target, by planning through the learned model in CasADi.
 
-Writes predictive_control.png.
+Needs `pip install casadi`. Writes predictive_control.png.
 """
 
+import casadi
 import jax
-import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
-from scipy.optimize import minimize
 
 import sympzoo as sz
 
 jax.config.update("jax_enable_x64", True)
 DT, HORIZON, STEPS, LARGEST_INPUT = 0.1, 20, 200, 1.0
 
-plant, model = sz.system("damped_oscillator"), sz.load("phnn.damped_oscillator")
+plant = sz.system("damped_oscillator")
+step = sz.export.to_casadi(sz.load("phnn.damped_oscillator"), dt=DT)
 times = DT * np.arange(STEPS + HORIZON + 1)
 targets = np.where(times < 10, 0.6, -0.3)
 
+problem = casadi.Opti()
+path, plan = problem.variable(2, HORIZON + 1), problem.variable(1, HORIZON)
+start, wanted = problem.parameter(2), problem.parameter(1, HORIZON)
+problem.minimize(casadi.sumsqr(path[0, 1:] - wanted) + 0.1 * casadi.sumsqr(casadi.diff(plan)))
+problem.subject_to(path[:, 0] == start)
+problem.subject_to(path[:, 1:] == step.map(HORIZON)(path[:, :-1], plan))
+problem.subject_to(problem.bounded(-LARGEST_INPUT, plan, LARGEST_INPUT))
+problem.solver("ipopt", {"print_time": False}, {"print_level": 0, "sb": "yes"})
+best_input = problem.to_function("best_input", [start, wanted], [plan[0]])
 
-@jax.jit
-@jax.value_and_grad
-def cost(plan, x, wanted):
-    path = sz.simulate(model, x, DT, steps=HORIZON, u=plan[:, None])
-    return jnp.sum((path[1:, 0] - wanted) ** 2) + 0.1 * jnp.sum(jnp.diff(plan) ** 2)
-
-
-states, inputs, plan = [np.array([-1.5, 0.0])], [], np.zeros(HORIZON)
-for step in range(STEPS):
-    wanted = targets[step + 1 : step + 1 + HORIZON]
-    bounds = [(-LARGEST_INPUT, LARGEST_INPUT)] * HORIZON
-    plan = minimize(cost, plan, (states[-1], wanted), jac=True, bounds=bounds, tol=1e-7).x
-    inputs.append(plan[0])
-    states.append(plant.flow(states[-1], DT, u=plan[:1]))
-    plan = np.append(plan[1:], plan[-1])
+states, inputs = [np.array([-1.5, 0.0])], []
+for index in range(STEPS):
+    inputs.append(float(best_input(states[-1], targets[index + 1 : index + 1 + HORIZON])))
+    states.append(np.asarray(plant.flow(states[-1], DT, u=inputs[-1:])))
 
 positions = np.array(states)[:, 0]
 print(f"distance from the target at the end: {abs(positions[-1] - targets[STEPS]):.1e}")

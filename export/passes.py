@@ -20,6 +20,8 @@ def simplify(model: ir.Model, input_names: Sequence[str], output_names: Sequence
         _read_constants_from_outside(loop)
     for expand in _nodes(model, "Expand"):
         _leave_to_broadcasting(expand)
+    for norm in _nodes(model, "ReduceL1"):
+        _sum_absolute_values(norm, model.graph)
     for where in _nodes(model, "Where"):
         _broadcast_in_where(where)
     _tidy(model)
@@ -104,6 +106,14 @@ def _broadcast_in_where(where: Any) -> None:
     if not all(stretched[1:]):
         for index in np.flatnonzero(stretched):
             where.replace_input_with(index, makers[index].inputs[0])
+
+
+def _sum_absolute_values(norm: Any, graph: ir.Graph) -> None:
+    """Before version 1.20, onnxruntime has no ReduceL1 in float64."""
+    norm.graph.insert_before(norm, sizes := ir.node("Abs", norm.inputs))
+    options = norm.attributes
+    axes = [_constant(graph, options.get_ints("axes"))] if "axes" in options else []
+    _replace(norm, "ReduceSum", [*sizes.outputs, *axes], keepdims=options.get_int("keepdims", 1))
 
 
 def _restore_shapes(model: ir.Model) -> None:

@@ -18,7 +18,6 @@ _COMPARISONS = ("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual")
 _REDUCTIONS = {
     "ReduceSum": (None, "Add"),
     "ReduceProd": (None, "Mul"),
-    "ReduceL1": ("Abs", "Add"),
     "ReduceSumSquare": ("Square", "Add"),
     "ReduceMax": (None, "Max"),
     "ReduceMin": (None, "Min"),
