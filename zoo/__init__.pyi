@@ -8,8 +8,8 @@ from .catalogue import list_models as list_models
 from .data.csv import ReadingWarning as ReadingWarning
 from .data.csv import read_csv as read_csv
 from .data.dataset import Dataset as Dataset
-from .design import Design as Design
-from .design import design_integrator as design_integrator
+from .design.integrator import Design as Design
+from .design.integrator import design_integrator as design_integrator
 from .factory import create as create
 from .factory import system as system
 from .models.card import Card as Card
@@ -27,6 +27,7 @@ from .simulation import simulate as simulate
 from .simulation import track as track
 from .storage import load as load
 from .storage import save as save
+from .systems.orbits import Orbits as Orbits
 from .systems.regions import Box as Box
 from .systems.regions import Well as Well
 from .systems.system import System as System

@@ -1,9 +1,11 @@
+import dataclasses
 import json
 
 import jax.numpy as jnp
 import numpy as np
 import onnxruntime
 import pytest
+from scipy.optimize import fixed_point
 from scipy.special import ellipj, ellipk
 from support import assert_close
 from typer.testing import CliRunner
@@ -11,7 +13,7 @@ from typer.testing import CliRunner
 import sympzoo as sz
 from sympzoo.cli import app
 from sympzoo.models import guard
-from sympzoo.systems.custom import hamiltonian_system
+from sympzoo.systems.custom import CustomSystem
 
 PENDULUM = "p^2/2 - cos(q)"
 
@@ -26,6 +28,8 @@ def swing(amplitude, t):
 def test_the_model_grows_until_the_whole_well_meets_the_tolerance():
     design = sz.design_integrator(PENDULUM, sz.Well(1.0), dt=0.1, tolerance=2e-8, steps=2000)
     assert design.met
+    assert design.model.config.even
+    assert design.model.config.mirrored
     assert design.attempts[0].worst_error > 1e-8 >= design.attempts[-1].worst_error
     amplitude = np.linspace(0, np.pi / 2, 30)[:, None]
     t = np.linspace(0, 4 * ellipk(0.5), 100)
@@ -49,8 +53,8 @@ def test_a_quadratic_function_is_solved_exactly_wherever_its_minimum_is():
 
 
 def test_a_well_may_be_flat_at_its_bottom():
-    truth = hamiltonian_system("p^2/2 + k*(q - 1)^4", sz.Well(2.0), 0.1, parameters={"k": 2 / 81})
-    states = truth.sample_states(4000)
+    truth = CustomSystem("p^2/2 + k*(q - 1)^4", sz.Well(2.0), parameters={"k": 2 / 81})
+    states = truth.member().sample_states(4000)
     assert_close([states.min(0), states.max(0)], [[-2, -2], [4, 2]], atol=0.05)
 
 
@@ -70,9 +74,62 @@ def test_a_box_that_holds_no_orbit_is_a_shortfall():
     assert "all 16 long runs left the box" in shortfall
 
 
+def test_one_model_covers_a_range_of_a_parameter_and_of_steps():
+    def pendulum(x, *, mass, g):
+        return x[1] ** 2 / (2 * mass) - mass * g * jnp.cos(x[0])
+
+    parameters = {"mass": 1.0, "g": (0.9, 0.8, 1.2)}
+    options = {"state_names": "q,p", "parameters": parameters, "steps": 2000}
+    design = sz.design_integrator(pendulum, sz.Well(0.5), dt=(0, 0.3), tolerance=1e-5, **options)
+    assert design.met
+    assert design.model.parameters == {"g": 0.9}
+    t = np.linspace(0, 7, 50)
+    for g, dt in (0.8, 0.3), (1.2, 0.3), (1.03, 0.001):
+        amplitude, units = np.arccos(1 - 0.5 / g), [1, np.sqrt(g)]
+        ends = design.model(swing(amplitude, t) * units, dt, parameters={"g": g})
+        assert_close(ends, swing(amplitude, t + np.sqrt(g) * dt) * units, atol=1e-5)
+    for beyond in {"parameters": {"g": 1.21}}, {"dt": 0.31}:
+        with pytest.raises(sz.OutsideLimitsError):
+            design.model([0.1, 0.0], **beyond)
+
+
+@pytest.mark.parametrize(("dt", "t"), [(0.3, 40.2), (None, 0.0)])
+def test_a_driven_step_lies_within_the_period_or_is_all_of_it(dt, t):
+    driven, period = "p^2/2 - cos(q) - 0.3*q*cos(3*t)", 2 * np.pi / 3
+    options = {"dt": dt, "period": period, "tolerance": 1e-4, "steps": 1000}
+    design = sz.design_integrator(driven, sz.Well(0.4), **options)
+    assert design.met
+    assert design.model.signature.uses_time == bool(dt)
+    assert np.isnan(design.energy_error)
+    x, truth = swing(0.9, np.linspace(0, 7, 50)), sz.system("driven_pendulum", epsilon=0.3)
+    ends = design.model(x, **{"t": t} if dt else {})
+    assert_close(ends, truth.flow(x, dt or period, t=t), atol=1e-4)
+
+
+def test_an_open_step_is_the_one_at_which_a_unit_of_time_takes_the_fewest_layers():
+    quick = "p^2/2 + 400*(q^2/2 + q^4/4)"
+    design = sz.design_integrator(quick, sz.Well(20.0), tolerance=1e-2, steps=1000)
+    assert design.met
+    met = [each for each in design.attempts if each.worst_error <= 5e-3]
+    assert len(met) > 1
+    assert design.model.card.dt == min(met, key=lambda each: each.layers / each.dt).dt
+
+
+def test_classical_methods_are_timed_at_the_step_that_gives_the_designs_error():
+    oscillator, dt = "p^2/2 + q^2/2", 0.2
+    design = sz.design_integrator(oscillator, sz.Well(0.5), dt=dt, tolerance=1e-9, steps=1000)
+    # This one runs ahead by as much as Verlet's method does at a tenth of the step.
+    angle = dt * (1 + (dt / 10) ** 2 / 24)
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    costs = dataclasses.replace(design, model=sz.from_matrix(turn, dt=dt)).costs()
+    assert costs["design"].dt == dt
+    assert 0.7 * dt / 10 < costs["Verlet"].dt < dt / 10  # Its orbit is also a little oval.
+    assert costs["Verlet"].dt < costs["Yoshida 4"].dt < costs["Yoshida 6"].dt < costs["DOP853"].dt
+
+
 def run_command(*arguments):
     oscillator = ["design", "(x^2 + v^2)/m", "--set", "m=4*sin(pi/6)", "--state", "x,v"]
-    oscillator += ["--dt", "1", "--steps", "2000"]
+    oscillator += ["--dt", "1", "--steps", "2000", "--no-cost"]
     return CliRunner().invoke(app, [*oscillator, *map(str, arguments)])
 
 
@@ -85,6 +142,34 @@ def test_the_command_exports_the_step(tmp_path):
     assert_close(x_next, [[np.cos(1), -np.sin(1)]], atol=1e-12)
 
 
+def test_the_command_exports_a_parameter_from_a_sampled_region(tmp_path):
+    script = tmp_path / "region.py"
+    script.write_text("def draw(count, rng, m):\n    return m * rng.uniform(-1, 1, (count, 2))\n")
+    ranges = "--set", "m=1.5:2.5", "--parameter", "m", "--sampler", f"{script}:draw"
+    result = run_command(*ranges, "--tolerance", 1e-6, "--json", "-o", tmp_path / "a.onnx")
+    assert json.loads(result.stdout)["parameters"] == {"m": "1.5 to 2.5"}
+    inputs = {"x": [[1.0, 0.0]] * 2, "parameters": [[1.6], [2.6]]}
+    (x_next,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, inputs)
+    assert_close(x_next[0], [np.cos(2 / 1.6), -np.sin(2 / 1.6)], atol=1e-6)
+    assert np.isnan(x_next[1]).all()
+
+
+def test_the_command_designs_kepler_from_two_orbits(tmp_path):
+    formula = "(px^2 + py^2)/2 - 1/sqrt(x^2 + y^2)", "--state", "x,y,px,py"
+    orbits = "--orbit", "0.7,0,0,sqrt(1.3/0.7)", "--orbit", "0.4,0,0,2"
+    options = "--dt", "0.2", "--tolerance", "1e-4", "--steps", "2000", "--no-cost"
+    outputs = "-o", str(tmp_path / "a.onnx"), "--save", str(tmp_path / "model")
+    assert CliRunner().invoke(app, ["design", *formula, *orbits, *options, *outputs]).exit_code == 0
+    model = sz.load(tmp_path / "model")
+    assert model.card.architecture == "radial_sympnet"
+    x = np.array([[0.0, 0.55, np.sqrt(1.45 / 0.55), 0.0]])  # Between the two, and the other way.
+    anomaly = fixed_point(
+        lambda anomaly: 0.2 * np.arange(41) + 0.45 * np.sin(anomaly), np.zeros(41)
+    )
+    ellipse = np.stack([np.sqrt(1 - 0.45**2) * np.sin(anomaly), np.cos(anomaly) - 0.45], axis=1)
+    assert_close(sz.simulate(model, x, steps=40)[:, 0, :2], ellipse, atol=1e-3)
+
+
 def test_a_tolerance_out_of_reach_exports_nothing_and_names_what_was_reached(tmp_path):
     outputs = "-o", tmp_path / "a.onnx", "--save", tmp_path / "best"
     result = run_command("--low", -1, "--high", 1, "--tolerance", 1e-20, *outputs)
@@ -95,14 +180,21 @@ def test_a_tolerance_out_of_reach_exports_nothing_and_names_what_was_reached(tmp
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["-o", "a.onnx"], "either --depth"), (["-o", "a.txt", "--depth", 1], "must end in")],
+    [
+        (["-o", "a.onnx"], "either --depth"),
+        (["-o", "a.onnx", "--depth", 1, "--orbit", "1,0"], "either --depth"),
+        (["-o", "a.txt", "--depth", 1], "must end in"),
+        (["-o", "a.onnx", "--depth", 1, "--parameter", "m"], "needs a range"),
+        (["-o", "a.onnx", "--depth", 1, "--set", "m=1:2:3"], "LOW:HIGH"),
+        (["-o", "a.onnx", "--sampler", "absent.py:draw"], "Cannot run absent.py"),
+    ],
 )
 def test_the_command_checks_its_options_first(arguments, message):
     assert message in str(run_command("--tolerance", -1, *arguments).exception)
 
 
 def test_states_are_drawn_on_the_faces_of_a_box_too():
-    states = hamiltonian_system(PENDULUM, sz.Box([0, -1], [2, 1]), 0.1).sample_states(200)
+    states = CustomSystem(PENDULUM, sz.Box([0, -1], [2, 1])).member().sample_states(200)
     assert np.abs(states - [1, 0]).max() == 1
     assert 50 < np.sum(np.abs(states - [1, 0]).max(axis=1) == 1) <= 100
 
@@ -120,11 +212,25 @@ def test_states_are_drawn_on_the_faces_of_a_box_too():
         ("p^2 - q^2", sz.Well(1.0), {}, "minimum"),
         ("p^2 + log(q)", sz.Box(-1, 1), {}, "not finite"),
         ("p^2 + q^2", sz.Box(-1, 1), {"angles": ["q"]}, "not 2π-periodic"),
-        ("p^2 + k*q^2", sz.Well(1.0), {}, "--set k=1"),
-        ("p^2 + a*q^2*cos(t)", sz.Well(1.0), {}, "^H depends on the time t"),
+        ("p^2 + k*q^2", sz.Well(1.0), {}, "with `parameters=`"),
+        ("p^2 + q^2*cos(t)", sz.Well(1.0), {}, "^H depends on the time t.*`period=`"),
+        (lambda x, t: x @ x, sz.Well(1.0), {"state_names": "q,p"}, "^H depends on the time t"),
+        ("p^2 + q^2 + q*cos(3*t)", sz.Well(1.0), {"period": 2.094}, "does not repeat"),
+        (PENDULUM, sz.Well(1.0), {"period": 1.0}, "does not name the time"),
+        (PENDULUM, sz.Well(1.0), {"dt": (0.5, 0.1)}, "shortest ≤ longest"),
+        ("p^2 + k*q^2", sz.Well(1.0), {"parameters": {"k": (2, 1)}}, "low ≤ value ≤ high"),
+        ("p^2 + k*q^2", sz.Well(1.0), {"parameters": {"k": (-1, 2)}}, "With k = -1: .*minimum"),
+        ("p^2 + dt*q^2", sz.Well(1.0), {"parameters": {"dt": (1, 2)}}, "cannot be called dt"),
+        (PENDULUM, sz.Orbits([0, 3]), {}, "escapes.*`angles=`"),
+        (PENDULUM, sz.Orbits([0, 0]), {}, "at rest"),
+        (PENDULUM, sz.Orbits([1, 2, 3]), {}, r"shape \(any, 2\)"),
+        (PENDULUM, lambda count, rng: rng.random(count), {}, "sampler's result needs the shape"),
+        (PENDULUM, lambda count: None, {}, r"function of \(count, rng\)"),
+        (PENDULUM, lambda n, rng: np.random.default_rng(0).random((n, 2)), {}, "same states"),
+        (PENDULUM, lambda n, rng: rng.random((n, 2)) * [1, 0], {}, "no width in p"),
         (PENDULUM, sz.Well(1.0), {"parameters": {"g": 1}}, "Unknown parameter 'g'"),
         (PENDULUM, sz.Well(1.0), {"parameters": {"q": 1}}, "both a state and a parameter"),
-        ("p^2 + k*q^2", sz.Well(1.0), {"parameters": {"k": "big"}}, "k is not"),
+        ("p^2 + k*q^2", sz.Well(1.0), {"parameters": {"k": "big"}}, "k must be a number"),
         ("x^2 + px^2", sz.Box(-1, 1), {"state_names": "x,px,y,py"}, "momenta: x,y,px,py"),
         (lambda x: x[0] + x[3], sz.Box(-1, 1), {"state_names": "q,p"}, "out-of-bounds"),
         (lambda x: np.cos(x[0]), sz.Box(-1, 1), {"state_names": "q,p"}, "written with jax.numpy"),

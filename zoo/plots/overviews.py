@@ -43,14 +43,14 @@ def of_run(model: Model, states: Any, interval: float, *, t0: float = 0.0, u: An
     return _side_by_side(drawings)
 
 
-def of_long_runs(model: Model, states: Any, interval: float, true_energy: energy.Energy) -> Figure:
-    """Where runs from low energy to high went, and how well they kept the true energy."""
-    return _side_by_side(
-        [
-            partial(orbits.phase_portrait, model, states),
-            partial(energy.energy_error, model, states, interval, energy=true_energy),
-        ]
-    )
+def of_long_runs(
+    model: Model, states: Any, interval: float, true_energy: energy.Energy | None
+) -> Figure:
+    """Where runs from low energy to high went, and how well they kept the true energy, if any."""
+    drawings = [partial(orbits.phase_portrait, model, states)]
+    if true_energy:
+        drawings.append(partial(energy.energy_error, model, states, interval, energy=true_energy))
+    return _side_by_side(drawings)
 
 
 def _first_swings(model: Model, states: Any, interval: float, t0: float, *, ax: Axes) -> Figure:

@@ -50,13 +50,16 @@ class Formula:
 
     Attributes:
         program: In postfix order: numbers, names, and functions with their number of arguments.
+        keywords: The free names that it holds, whose values a call must give.
     """
 
     state_names: tuple[str, ...]
     program: tuple[float | str | tuple[Callable[..., Any], int], ...]
+    keywords: tuple[str, ...] = ()
 
-    def __call__(self, x: State) -> Scalar:
-        values = _CONSTANTS | dict(zip(map(_as_parsed, self.state_names), x, strict=True))
+    def __call__(self, x: State, /, **keywords: Any) -> Scalar:
+        given = keywords | dict(zip(self.state_names, x, strict=True))
+        values = _CONSTANTS | {_as_parsed(name): value for name, value in given.items()}
         stack: list[Any] = []
         for item in self.program:
             if isinstance(item, tuple):
@@ -71,12 +74,14 @@ def parse_formula(
     text: str,
     state_names: Sequence[str] | None = None,
     parameters: Mapping[str, float] | None = None,
+    free: Sequence[str] = (),
 ) -> Formula:
     """Read numbers, states, pi, e, + - * / ^, brackets and the elementary functions.
 
     Args:
         state_names: The default is q and p, or q1..qn and p1..pn, whichever the formula uses.
         parameters: The values of its other names.
+        free: Further names that it may hold, whose values are left to each call.
     """
     program = _program(text)
     values = _values_of(parameters or {}, {item for item in program if isinstance(item, str)})
@@ -88,16 +93,15 @@ def parse_formula(
         raise SympzooError(f"The states need different names, got {', '.join(names)}.")
     for name in sorted(known & values.keys()):
         raise SympzooError(f"{name} cannot be both a state and a parameter.")
-    if "t" in used - known:
-        raise SympzooError("H depends on the time t, and must be a function of the state alone.")
-    for name in sorted(used - known - _CONSTANTS.keys()):
+    keywords = tuple(name for name in free if _as_parsed(name) in used - known)
+    for name in sorted(used - known - _CONSTANTS.keys() - set(map(_as_parsed, keywords))):
         raise SympzooError(
             f"The formula uses {name!r}, which is none of its states ({', '.join(names)}). Name "
-            f"the states, and give a parameter its value: --set {name}=1, or parameters=."
+            "the states with `state_names=`, or give a parameter its value with `parameters=`."
         )
     if not used & known:
         raise SympzooError("The formula depends on no state.")
-    return Formula(names, tuple(program))
+    return Formula(names, tuple(program), keywords)
 
 
 def constant(text: str) -> float:

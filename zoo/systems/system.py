@@ -81,6 +81,11 @@ class System:
         with jax.enable_x64(True):
             return np.asarray(_for_each_state(self._functions[0], x)).reshape(batch)
 
+    def energy_and_gradient(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """H and ∇H at one state."""
+        with jax.enable_x64(True):
+            return jax.device_get(_with_gradient(self._functions[0], x))
+
     def curvature(self, x: np.ndarray) -> np.ndarray:
         """The Hessian of H at one state."""
         with jax.enable_x64(True):
@@ -91,6 +96,13 @@ class System:
         batch, x, _, t, u = self._flattened(x, 0.0, t, u)
         with jax.enable_x64(True):
             return np.asarray(self._fields(x, t, u)).reshape(*batch, self.dim)
+
+    def field_jacobian(self, x: Any, t: Any = 0.0) -> np.ndarray:
+        """The derivative of ẋ by x at states with any leading axes, with the inputs at zero."""
+        batch, x, _, t, u = self._flattened(x, 0.0, t)
+        with jax.enable_x64(True):
+            slopes = _for_each_state(Partial(_slopes, self._functions[1]), x, t, u)
+        return np.asarray(slopes).reshape(*batch, self.dim, self.dim)
 
     def field_of_one_state(self, x: State, t: Scalar) -> State:
         """ẋ with the inputs at zero. It is traceable."""
@@ -199,11 +211,20 @@ def _canonical_field(hamiltonian: Partial, x: State, t: Scalar, u: jax.Array) ->
     return apply_j(jax.grad(hamiltonian)(x))
 
 
+def _slopes(field: Partial, x: State, t: Scalar, u: jax.Array) -> jax.Array:
+    return jax.jacfwd(field)(x, t, u)
+
+
 @jax.jit
 def _for_each_state(function: Partial, x: jax.Array, *arguments: jax.Array) -> jax.Array:
     """A parameter with a value for each state has those along the batch's last axis."""
     function = jax.tree.map(lambda value: jnp.resize(value, len(x)), function)
     return jax.vmap(lambda f, *each: jnp.asarray(f(*each)))(function, x, *arguments)
+
+
+@jax.jit
+def _with_gradient(hamiltonian: Partial, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return jax.value_and_grad(hamiltonian)(x)
 
 
 @jax.jit

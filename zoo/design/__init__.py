@@ -1,0 +1,1 @@
+"""From a Hamiltonian to the cheapest integrator that meets a tolerance."""
