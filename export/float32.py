@@ -2,22 +2,20 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-
-MAX_RATIO = 2**17
-"""Up to this many steps from zero, float32 holds a time to a 128th of a step."""
+from sympzoo.models.precision import resolves
 
 MAX_OFFSET = 2**13
 """Up to this many times its range from zero, float32 holds a state to a 2,000th of that range."""
 
 
-def latest_time(model: Model, dt: float | None) -> float:
-    """How far from zero a time may be."""
-    return MAX_RATIO * max(abs(dt or 0), model.card.dt or 0.1 / model.scaling.on_host()[2])
+def holds_time(model: Model, t: Any, dt: float | None) -> Any:
+    """Whether float32 resolves these times, for the model's usual step or a longer one."""
+    step = max(abs(dt or 0), model.card.dt or 0.1 / model.scaling.on_host()[2])
+    return resolves(t, step, np.dtype(np.float32))
 
 
 def require_enough_digits(model: Model, dt: float | None) -> None:
@@ -27,7 +25,7 @@ def require_enough_digits(model: Model, dt: float | None) -> None:
     span = model.card.limits and model.card.limits.time
     if offsets.max() > MAX_OFFSET:
         name, value = model.card.state_names[offsets.argmax()], centres[offsets.argmax()]
-    elif span and max(map(abs, span)) > latest_time(model, dt):
+    elif span and not holds_time(model, max(map(abs, span)), dt):
         name, value = "the time", max(span, key=abs)
     else:
         return
@@ -40,10 +38,7 @@ def require_enough_digits(model: Model, dt: float | None) -> None:
 
 def turning_angles(model: Model) -> np.ndarray:
     """Whether each state is an angle that may grow without bound."""
-    return np.array([i in model.angles and not model.card.box[i] for i in range(model.dim)])
-
-
-def wrapped(x: Any, angles: np.ndarray) -> Any:
-    """The states with those that are `angles` brought to within π of zero."""
-    turns = jnp.round(x * (angles / (2 * np.pi)).astype(x.dtype))
-    return x - turns * (2 * np.pi)
+    card = model.card
+    repeated = card.limits.angles if card.limits else ()
+    turning = [i for i in model.angles if i in repeated or not card.box[i]]
+    return np.isin(np.arange(model.dim), turning)

@@ -15,6 +15,7 @@ from sympzoo.models.config import Choices
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
+from sympzoo.models.precision import without_turns
 from sympzoo.models.weights import weights_hash
 
 MAX_STEPS = 1_000_000
@@ -71,7 +72,6 @@ class Step:
         inputs: The shape of each for one state. In a file all but `dt` have a batch axis first.
         outputs: Likewise.
         wraps: Whether each state is an angle that the file keeps within π of zero.
-        latest_time: The bound on the size of the time that the dtype sets, if it sets one.
     """
 
     def __init__(self, model: Model, options: Options) -> None:
@@ -92,12 +92,10 @@ class Step:
             raise SympzooError(f"A {self.card.architecture} has no energy to output.")
         if options.inverse and (model.uses_time or model.input_count):
             raise SympzooError("A model that takes time or inputs has no inverse to export.")
-        self.options, self.wraps, self.latest_time = options, np.zeros(model.dim, bool), None
+        self.options, self.wraps = options, np.zeros(model.dim, bool)
         if options.dtype == "float32":
             float32.require_enough_digits(model, options.dt)
             self.wraps = float32.turning_angles(model)
-            if model.uses_time and options.guard:
-                self.latest_time = float32.latest_time(model, options.dt)
         u = (options.steps, model.input_count) if options.steps > 1 else (model.input_count,)
         self.inputs = _present(
             x=(True, (model.dim,)),
@@ -181,15 +179,15 @@ class Step:
     def _guarded(self, model: Model, x: jax.Array, dt: jax.Array, drive: Drive) -> jax.Array:
         result = (model.retreat if self.options.inverse else model.advance)(x, dt, drive)
         if self.wraps.any():
-            result = float32.wrapped(result, self.wraps)
+            result = without_turns(result, self.wraps)[0]
         inside: Any = np.True_
         if self.options.guard:
             # The limits describe where a forward step may start. A fixed step was checked above.
             start = result if self.options.inverse else x
             varies = "dt" in self.inputs or self._time_varies
             inside = guard.inside(self.card, start, dt if varies else None, drive)
-        if self.latest_time:
-            inside &= jnp.abs(drive.t) <= self.latest_time
+            if drive.t is not None and self.options.dtype == "float32":
+                inside &= float32.holds_time(self.model, drive.t, self.options.dt)
         return jnp.where(inside, result, jnp.nan)
 
     @property
