@@ -3,6 +3,8 @@
 import dataclasses
 import itertools
 
+import numpy as np
+
 from sympzoo.data.dataset import Dataset
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
