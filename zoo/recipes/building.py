@@ -13,6 +13,7 @@ from sympzoo import recipes
 from sympzoo.catalogue import CARD_FILE, folder_of, read_card
 from sympzoo.models.card import Card
 from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.models.limits import Limits
 from sympzoo.models.weights import weights_hash
 from sympzoo.recipes.recipe import Recipe
 from sympzoo.recipes.units import SIMILARITIES, with_units
@@ -48,16 +49,19 @@ def build(
 
     Args:
         keep_weights: Take the weights from the checkpoint that is there, and do only the rest.
+            Its figures are kept too, if the new limits admit the same states.
     """
     if reason := recipe.missing(data_folder):
         raise SympzooError(f"{recipe.name} cannot be trained: {reason}")
     folder = folder_of(recipe.name, root)
     if keep_weights and not is_built(recipe, root):
         raise SympzooError(f"{folder} holds no weights that this recipe has trained.")
-    model = recipe.limited(load(folder) if keep_weights else recipe.train(data_folder), data_folder)
+    trained = load(folder) if keep_weights else recipe.train(data_folder)
+    model = recipe.limited(trained, data_folder)
     if (similarity := SIMILARITIES.get(recipe.system)) and not similarity.ratios:
         model = with_units(model, similarity, recipe.truth)
-    errors = recipe.measure(model, data_folder)
+    unchanged = keep_weights and _admitted(model.card) == _admitted(trained.card)
+    errors = trained.card.errors if unchanged else recipe.measure(model, data_folder)
     model = model.with_card(
         system=recipe.system,
         errors={name: float(f"{v:.7g}") for name, v in errors.items() if math.isfinite(v)},
@@ -67,6 +71,12 @@ def build(
     folder.parent.mkdir(parents=True, exist_ok=True)
     save(model, folder, overwrite=True)
     return model.card
+
+
+def _admitted(card: Card) -> tuple[object, ...]:
+    """All of the limits that the figures depend on."""
+    limits = card.limits or Limits()
+    return card.dt, card.box, limits.shapes, limits.inputs, limits.time
 
 
 def disagreements(
