@@ -40,7 +40,9 @@ def toda(x):
 
 
 def coupled_pendulums(x):
-    return x[2:] @ x[2:] / 2 - jnp.cos(x[0]) - 1.5 * jnp.cos(x[1]) + 0.2 * (x[0] - x[1]) ** 2
+    q, p = jnp.split(x, 2)
+    gravities = 1 + 0.5 * np.arange(len(q))
+    return p @ p / 2 - gravities @ jnp.cos(q) + 0.2 * jnp.sum(jnp.diff(q) ** 2)
 
 
 def damped_spring(x, t, u):
@@ -48,11 +50,12 @@ def damped_spring(x, t, u):
 
 
 MORSE = system(2, hamiltonian=lambda x: x[1] ** 2 / 2 + (1 - jnp.exp(-x[0])) ** 2)
-FAST = system(2, hamiltonian=lambda x: jnp.sqrt(1 + x[1] ** 2) + x[0] ** 2 / 2)
+BOND = system(2, hamiltonian=lambda x: x[1] ** 2 / 2 + ((1 + x[0] / 6) ** -6 - 1) ** 2)
 WELLS = system(2, hamiltonian=lambda x: x[1] ** 2 / 2 + x[0] ** 2 / 2 + 2 * jnp.exp(-(x[0] ** 2)))
 ELASTIC, CHARGE = (system(4, hamiltonian=h) for h in (elastic_pendulum, relativistic_charge))
 COUPLED, SPRING = system(4, hamiltonian=coupled_pendulums), system(2, 1.5, field=damped_spring)
-TODA_3, TODA_4 = system(6, hamiltonian=toda), system(8, 0.3, hamiltonian=toda)
+TODA_2, TODA_4 = system(4, hamiltonian=toda), system(8, 0.3, hamiltonian=toda)
+THREE = system(6, hamiltonian=coupled_pendulums)
 
 
 class Case(NamedTuple):
@@ -67,12 +70,12 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case("One orbit, Morse", "p_sympnet", MORSE, 300, [[1.0, 0.0]]),
-    Case("One orbit, relativistic spring", "hnn", FAST, 300, [[1.5, 0.0]]),
-    Case("One orbit, elastic pendulum", "p_sympnet", ELASTIC, 600, [[0.4, 0.4, 0.0, 0.0]]),
-    Case("One orbit, coupled pendulums", "g_sympnet", COUPLED, 600, [[0.8, -0.2, 0.0, 0.0]]),
-    Case("Three orbits, Toda", "p_sympnet", TODA_3, 250, TODA_3.sample_states(3).tolist()),
-    Case("Three orbits, charge", "hnn", CHARGE, 200, CHARGE.sample_states(3).tolist()),
+    Case("One orbit, Lennard-Jones", "p_sympnet", BOND, 300, [[1.0, 0.0]]),
+    Case("One orbit, Morse", "hnn", MORSE, 300, [[0.8, 0.0]]),
+    Case("One orbit, charge", "p_sympnet", CHARGE, 500, [[0.8, 0.0, 0.2, 0.6]]),
+    Case("One orbit, Toda", "r_sympnet", TODA_2, 500, [[0.6, -0.1, 0.0, 0.2]]),
+    Case("Two orbits, three pendulums", "p_sympnet", THREE, 250, THREE.sample_states(2)),
+    Case("Three orbits, pendulums", "hnn", COUPLED, 200, COUPLED.sample_states(3, seed=1)),
     Case("Two wells", "p_sympnet", WELLS, 150, [[1.6, 0.0], [-1.7, 0.0]]),
     Case("Two wells", "hnn", WELLS, 150, [[1.6, 0.0], [1.4, 0.0], [-1.7, 0.0]]),
     Case("Pairs, Toda", "p_sympnet", TODA_4, 600),

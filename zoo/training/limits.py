@@ -28,7 +28,7 @@ from sympzoo.training.problem import Problem
 _ERROR_FACTOR, _ERROR_FLOOR = 100.0, 2e-6
 # The leverage cannot see what the model is too small to fit, and so falls short of the true error.
 # It does so by more beside the runs of an exact recording, where that misfit is all of the error.
-_SHORTFALL, _SHORTFALL_BESIDE_RUNS = 10.0, 30.0
+_SHORTFALL, _SHORTFALL_BESIDE_RUNS = 10.0, 40.0
 _FRESH_SHARE = 0.998  # So much of fresh data is admitted, whatever its leverage.
 _WIDE_MARGIN = 0.25  # Where the error allows, since fresh data reaches further than a sample does.
 
@@ -42,7 +42,9 @@ _JUDGED_STATES = 2000
 _WIDEST_TURN, _FIELD_FLOOR = 1.0, 2e-5
 _SPLIT = 4
 
-_REGION_FACTOR = 2.5  # The aim for a known system, in worst errors within its region.
+# The aim for a known system, in worst errors within its region. Among many states nearly all of the
+# limits' volume is margin, and a sample's worst is far less certain.
+_REGION_FACTOR, _REGION_FACTOR_IF_MANY, _MANY_STATES = 2.5, 1.0, 10
 _REGION_PROBES = 4000
 
 _TESTED_PAIRS, _TESTED_PAIRS_IF_COSTLY = 256, 16
@@ -110,7 +112,7 @@ def limited_to_data(
     worst = errors.max(0)
     if _is_shaped(model):
         leverage = Leverage(problem, coordinates, error)
-        allowed = max(_ERROR_FACTOR / shortfall, _ERROR_FLOOR / error / _SHORTFALL)
+        allowed = aim / error / shortfall
         edge = max(allowed, np.quantile(leverage.on_fresh_data, _FRESH_SHARE), leverage.beside_data)
         points = coordinates.points
         if len(ends.x):
@@ -178,7 +180,8 @@ def limited_to_region(
     method, worst = f"measured against the true flow, on {len(errors):,} steps", errors.max(0)
     if _is_shaped(model):
         rounding = 10 * np.finfo(model.dtype).eps * np.abs(points).max()
-        aim = max(_REGION_FACTOR * errors.max(where=np.isfinite(errors), initial=0), rounding)
+        factor = _REGION_FACTOR_IF_MANY if model.dim > _MANY_STATES else _REGION_FACTOR
+        aim = max(factor * errors.max(where=np.isfinite(errors), initial=0), rounding)
         if whole_box:
             domain = box_domain(points, model.angles)
         else:
