@@ -139,9 +139,15 @@ def hash_arrays(arrays: dict[str, np.ndarray]) -> str:
 
 def checksums(module: nnx.Module) -> Checksums:
     """Of the trained weights. They are taken in float32, so that they outlast a change of dtype."""
+    # Every run reads these, and this walk is several times quicker than that of `nnx.state`.
+    leaves = jax.tree.leaves_with_path(module, is_leaf=lambda node: isinstance(node, nnx.Variable))
     with np.errstate(over="ignore"):
-        arrays = {k: v.astype(np.float32) for k, v in named_arrays(module, nnx.Param).items()}
-    return tuple((name, zlib.crc32(array.tobytes())) for name, array in arrays.items())
+        return tuple(
+            (jax.tree_util.keystr(path), zlib.crc32(np.asarray(array, np.float32).tobytes()))
+            for path, leaf in leaves
+            if isinstance(leaf, nnx.Param)
+            for array in jax.tree.leaves(leaf)
+        )
 
 
 def has_changed(module: nnx.Module, before: Checksums) -> bool:

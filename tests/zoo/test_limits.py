@@ -4,8 +4,9 @@ from support import assert_close
 
 import sympzoo as sz
 from sympzoo.models import guard
-from sympzoo.models.pair import Drive
+from sympzoo.models.pair import Drive, Pair
 from sympzoo.training.enclosing import box_domain, enclose
+from sympzoo.training.limits import limited_to_region
 
 PENDULUM = sz.system("pendulum")
 
@@ -96,3 +97,22 @@ def test_a_field_takes_a_shorter_step_only_if_its_data_determines_it():
     for model, dt in ((fine, 0.11), (oscillator(1.5), 0.75)):
         with pytest.raises(sz.OutsideLimitsError, match="dt = "):
             model(x, dt, u=u)
+
+
+def test_the_valid_states_of_a_family_depend_on_its_parameters():
+    """The true flow here is the model's own step, with an error that is steep beyond |x| = k."""
+    model = sz.create("p_sympnet", 2, layers=2, parameters={"k": (1.0, 2.0)})
+
+    def flow(starts):
+        radii = np.linalg.norm(starts.x, axis=1) / starts.drive.parameters["k"]
+        return np.asarray(model(starts.x, 0.1)) + 1e-9 * radii[:, None] ** 12
+
+    rng = np.random.default_rng(0)
+    k, x = rng.uniform(1, 2, 2000), rng.normal(size=(2000, 4))
+    x = k[:, None] * x[:, :2] / np.linalg.norm(x, axis=1, keepdims=True)
+    pairs = Pair(x, x, np.full(2000, 0.1), Drive(parameters={"k": k}))
+    pairs = pairs._replace(x_next=flow(pairs))
+    family = limited_to_region(model, pairs, flow, steps=(0.1, 0.1), states=x, parameters={"k": k})
+    assert admitted(family.with_parameters(k=1.9), [1.6, 0.0])
+    with pytest.raises(sz.OutsideLimitsError, match="too far"):
+        family([1.6, 0.0], parameters={"k": 1.1})
