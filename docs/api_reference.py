@@ -8,7 +8,8 @@ import sympzoo as sz
 
 # Of a model's many methods, those that users call. Extending describes the others.
 MODEL_METHODS = {
-    "Model": "__call__ inverse card with_limits with_card",
+    "Model": "__call__ inverse jacobian signature card parameters with_parameters "
+    "with_limits with_card",
     "FlowModel": "vector_field with_integrator",
     "PseudoHamiltonian": "energy structure dissipation force mass input_matrix force_period "
     "energy_budget with_force with_damping",

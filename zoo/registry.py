@@ -41,6 +41,11 @@ class Registry:
         target = self.entries[name].target
         return pkgutil.resolve_name(target) if isinstance(target, str) else target
 
+    def name_of(self, target: Any) -> str | None:
+        """Under which a class or a function is registered, if it is."""
+        written = f"{target.__module__}:{target.__qualname__}"
+        return next((k for k, e in self.entries.items() if e.target in (target, written)), None)
+
 
 ARCHITECTURES = Registry(
     "architecture",

@@ -58,6 +58,9 @@ def save(model: Model, folder: str | os.PathLike[str], *, overwrite: bool = Fals
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise SympzooError("The model's weights hold NaN or infinity, so it was not saved.")
     card = msgspec.structs.replace(model.card, weights_hash=hash_arrays(arrays))
+    if card.architecture == type(model).__name__:  # It was made from its class, not by `create`.
+        name = ARCHITECTURES.name_of(type(model)) or card.architecture
+        card = msgspec.structs.replace(card, architecture=name)
     for part in card.parts or [card]:
         if not part.parts:
             ARCHITECTURES.resolve(part.architecture)

@@ -37,6 +37,11 @@ def test_each_class_can_be_imported(architecture):
     assert getattr(sz.models, model_class.__name__) is model_class
 
 
+def test_a_model_that_is_made_from_its_class_can_be_saved(tmp_path):
+    model = sz.models.PSympNet(sz.models.PSympNet.Options(dim=2, layers=3), draw=sz.models.Draw())
+    assert sz.load(sz.save(model, tmp_path / "m")).card.architecture == "p_sympnet"
+
+
 def test_rngs_decide_the_first_weights():
     def weights(rngs):
         return named_arrays(sz.create("p_sympnet", 2, rngs=rngs))["directions"]

@@ -11,6 +11,7 @@ from sympzoo.cli.options import AsJson, Name, Overwrite, Plot, option, print_fig
 from sympzoo.models.card import Card
 from sympzoo.models.errors import unknown
 from sympzoo.models.limits import Limits
+from sympzoo.models.parameters import formula
 from sympzoo.registry import ARCHITECTURES, SYSTEMS
 
 
@@ -38,7 +39,7 @@ def list_names(
 def info(
     name: Name, as_json: AsJson = False, plot: Plot = None, overwrite: Overwrite = False
 ) -> None:
-    """Show a model's card: its states, steps, limits and measured errors."""
+    """Show a model's card: its states, parameters, steps, limits and measured errors."""
     card = catalogue.read_card(catalogue.locate(name))
     if plot:
         _draw(name, plot, overwrite=overwrite)
@@ -55,6 +56,12 @@ def info(
         "steps": catalogue.describe_steps(card),
         "default step": card.dt and f"{card.dt:g}",
     }
+    fields |= {
+        f"parameter {name}": f"{each.value:.6g} ({each.describe()})"
+        for name, each in card.parameters.items()
+    }
+    for ratio in card.similarity.ratios.values() if card.similarity else ():
+        fields[f"limit of {formula(ratio.powers)}"] = ratio.describe()
     state_names = ["every state"] if len(limits.states) == 1 else card.state_names
     bounds = [*zip(state_names, limits.states, strict=False)]
     bounds += [*zip(card.input_names, limits.inputs, strict=False), ("time", limits.time)]
@@ -81,6 +88,7 @@ def _draw(name: str, path: Path, *, overwrite: bool) -> None:
 def _line(card: Card) -> str:
     rms = card.errors.get("one_step_rms")
     notes = ["recommended"] * bool(card.recipe.get("recommended")) + [catalogue.shortfall(card)]
+    notes.append(", ".join(card.parameters) and f"takes {', '.join(card.parameters)}")
     error = f"one-step RMS {rms:.1e}" if rms is not None else ""
     steps, remarks = catalogue.describe_steps(card), "; ".join(filter(None, notes))
     return f"dt {steps:<12} {error}  {remarks}".rstrip()

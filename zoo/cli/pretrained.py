@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sympzoo import catalogue
-from sympzoo.cli.options import AsJson, Overwrite, option, print_json
+from sympzoo.cli.options import AsJson, Overwrite, option, print_json, with_flags
 
 Data = Annotated[Path | None, option("The folder of measurements, for the rig models.")]
 
@@ -30,7 +30,7 @@ def train(
         if not (overwrite or keep_weights) and is_built(recipe, into):
             typer.echo(f"{recipe.name}: already built")
         elif len(recipes) > 1 and (reason := recipe.missing(data)):
-            typer.echo(f"{recipe.name}: skipped: {reason}")
+            typer.echo(f"{recipe.name}: skipped: {with_flags(reason)}")
         else:
             if (folder := catalogue.folder_of(recipe.name, into)).exists():
                 require_free(folder, overwrite=overwrite or keep_weights)
@@ -53,7 +53,7 @@ def verify(
     verdicts = {}
     for recipe in find_recipes(names or ["*"]):
         if reason := recipe.missing(data):
-            verdict = f"skipped: {reason}"
+            verdict = f"skipped: {with_flags(reason)}"
         else:
             found = disagreements(recipe, root or catalogue.ROOT, data, quick=quick)
             verdict = f"FAILED: {'; '.join(found)}" if found else "ok"

@@ -35,7 +35,7 @@ class RigRecipe(Recipe, frozen=True, kw_only=True):
     def missing(self, data_folder: Path | None) -> str | None:
         for part in ("train", "validation"):
             if data_folder is None or not self.file(data_folder, part).is_file():
-                return f"it needs {self.file(None, part)}, in a folder given with --data"
+                return f"it needs {self.file(None, part)}, in a folder given with `data=`"
         return None
 
     def train(self, data_folder: Path | None) -> Model:
