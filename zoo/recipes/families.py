@@ -20,12 +20,13 @@ from sympzoo.recipes import figures
 from sympzoo.recipes.phnn import ORDER_SIX, DampedRecipe
 from sympzoo.recipes.recipe import LIMITS_SEED, TEST_SEED, TRAINING_SEED, Recipe
 from sympzoo.recipes.units import SIMILARITIES, with_units
+from sympzoo.simulation import simulate
 from sympzoo.systems.family import SystemFamily
 from sympzoo.training.fitting import fit
 from sympzoo.training.limits import limited_to_region
 from sympzoo.training.pairing import pairs_for
 
-_PAIRS, _STATES_FOR_LIMITS = 2000, 50_000
+_PAIRS, _STATES_FOR_LIMITS, _STEPS_TO_SPREAD = 2000, 50_000, 100
 _DECADES = 1.0  # How far, to either side of one, a test draws the parameters that are only units.
 
 
@@ -60,14 +61,11 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
         member = functools.partial(system, self.system)
         return SystemFamily(member, ranges, (shortest, longest), self.region)
 
-    @property
-    def wider_family(self) -> SystemFamily:
-        return dataclasses.replace(self.family, region=self.training_region or self.region)
-
     # Training
 
     def train(self, data_folder: Path | None) -> Model:
-        data = self.wider_family.sample(self.pairs, seed=TRAINING_SEED, dense_at_ends=True)
+        family = dataclasses.replace(self.family, region=self.training_region or self.region)
+        data = family.sample(self.pairs, seed=TRAINING_SEED, dense_at_ends=True)
         data = self.in_natural_units(data)
         options = {"parameters": dict.fromkeys(data.parameters, 1.0), "series": self.series}
         blank = create(self.architecture, data.dim, **options, **self.options)
@@ -95,9 +93,19 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
         return model.with_card(parameters=parameters)
 
     def limited(self, model: Model, data_folder: Path | None) -> Model:
-        family = self.wider_family
-        pairs = pairs_for(model, family.sample(_PAIRS, seed=LIMITS_SEED, dense_at_ends=True))
-        states, values = family.states(_STATES_FOR_LIMITS, seed=LIMITS_SEED, dense_at_ends=True)
+        family = self.family
+        drawn: Any = {"seed": LIMITS_SEED, "dense_at_ends": True}
+        pairs = pairs_for(model, family.sample(_PAIRS, **drawn))
+        states, values = family.states(_STATES_FOR_LIMITS, **drawn)
+        if self.training_region:  # The limits must also hold wherever those orbits go.
+            options: Any = {
+                "steps": _STEPS_TO_SPREAD,
+                "every": _STEPS_TO_SPREAD,
+                "extrapolate": True,
+            }
+            ends = simulate(model, states, family.steps[1], parameters=values, **options)[-1]
+            states = np.concatenate([states, ends])
+            values = {name: np.tile(column, 2) for name, column in values.items()}
         model = limited_to_region(
             model, pairs, family.flow, steps=family.steps, states=states, parameters=values or None
         )
@@ -128,7 +136,7 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
         starts = self._fresh(model, longest, self.long_run_states)
         units = self._natural_units(model, starts)
         time = guard.units(model.card, starts.drive.parameters).time
-        return measured | figures.long_run(
+        measured |= figures.long_run(
             model,
             self.truth,
             starts.x,
@@ -137,6 +145,9 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
             parameters=starts.drive.parameters,
             energy_unit=1.0 if time is None else units[:, 0] * units[:, model.dim // 2] / time,
         )
+        if self.truth.period:  # A drive changes the energy, though it must not make it drift.
+            del measured["energy_error"]
+        return measured
 
     def _fresh(self, model: Model, family: SystemFamily, count: int) -> Pair:
         """True steps of random members, each in random units of its own."""
