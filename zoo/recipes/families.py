@@ -11,7 +11,6 @@ import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create, system
-from sympzoo.models import guard
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.parameters import Condition, Parameter, Similarity, conditions_at
@@ -118,36 +117,40 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
         return {"one_step_rms": _rms(errors), "one_step_worst": float(errors.max())}
 
     def measure(self, model: Model, data_folder: Path | None) -> dict[str, float]:
-        longest = dataclasses.replace(self.family, steps=(self.family.steps[1],) * 2)
-        at_defaults = self.truth.sample(
-            _PAIRS, (self.family.steps[0], model.card.dt), seed=TEST_SEED, region=self.region
-        )
+        (shortest, longest), default = self.family.steps, self.default_dt or self.family.steps[1]
+        at_longest = self._errors(model, self._fresh(model, self._at_step(longest), _PAIRS))
+        steps = shortest, default
+        at_defaults = self.truth.sample(_PAIRS, steps, seed=TEST_SEED, region=self.region)
         states = self.truth.sample_states(10, seed=TEST_SEED, region=self.region)
         measured = self.measure_one_step(model, data_folder) | {
-            "one_step_rms_of_longest": _rms(
-                self._errors(model, self._fresh(model, longest, _PAIRS))
-            ),
+            "one_step_rms_at_longest": _rms(at_longest),
             "one_step_rms_at_defaults": figures.one_step(model, at_defaults)["one_step_rms"],
             **figures.within_guard(model, self.truth, np.random.default_rng(TEST_SEED)),
             **figures.after_many_steps(model, self.truth, states),
         }
-        if not self.long_run_steps:
-            return measured
-        starts = self._fresh(model, longest, self.long_run_states)
+        if self.long_run_steps:
+            for dt, suffix in {longest: "_at_longest", default: ""}.items():
+                measured |= {name + suffix: v for name, v in self._long_run(model, dt).items()}
+        return measured
+
+    def _long_run(self, model: Model, dt: float) -> dict[str, float]:
+        starts = self._fresh(model, self._at_step(dt), self.long_run_states)
         units = self._natural_units(model, starts)
-        time = guard.units(model.card, starts.drive.parameters).time
-        measured |= figures.long_run(
+        measured = figures.long_run(
             model,
             self.truth,
             starts.x,
             self.long_run_steps,
             dt=starts.dt,
             parameters=starts.drive.parameters,
-            energy_unit=1.0 if time is None else units[:, 0] * units[:, model.dim // 2] / time,
+            energy_unit=units[:, 0] * units[:, model.dim // 2] * dt / starts.dt,
         )
         if self.truth.period:  # A drive changes the energy, though it must not make it drift.
             del measured["energy_error"]
         return measured
+
+    def _at_step(self, dt: float) -> SystemFamily:
+        return dataclasses.replace(self.family, steps=(dt, dt))
 
     def _fresh(self, model: Model, family: SystemFamily, count: int) -> Pair:
         """True steps of random members, each in random units of its own."""
