@@ -94,7 +94,7 @@ def fitted(work, case, method, size):
         train, test = data(case)
         options = {"layers": size[0], GRID[method][0]: size[1]}
         begun = time.process_time()
-        model = sz.create(f"{method.lower()}_sympnet", train.dim, **options)
+        model = sz.create(f"{method.lower()}_sympnet", train.dim, linear_part=False, **options)
         result = sz.fit(model, train, iterations=case.iterations)
         model, seconds = result.model, time.process_time() - begun
         weights = np.abs(np.concatenate([*named_arrays(model, nnx.Param).values()], axis=None))

@@ -78,7 +78,7 @@ def our_fit(case, iterations):
     train, test = case.data()
     create, fit = sz.create, sz.fit  # These are imported when first named.
     begun = time.process_time()
-    model = create(f"{case.method.lower()}_sympnet", train.dim, **case.options)
+    model = create(f"{case.method.lower()}_sympnet", train.dim, linear_part=False, **case.options)
     model = fit(model, train, iterations=iterations).model
     seconds = time.process_time() - begun
     return sz.evaluate(model, test).mse, seconds

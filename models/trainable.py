@@ -80,10 +80,6 @@ class Trainable(nnx.Module):
         """Numbers of order one to keep small, wherever the data does not decide them."""
         return jnp.zeros(0, pair.x.dtype)
 
-    def with_open_size(self) -> Self:
-        """The model with every size that can grow left open."""
-        return self
-
     def enlarged(self, factor: float, seed: int) -> Self | None:
         """The same step with so many times the layers, or None if the size was not left open."""
         return None

@@ -78,14 +78,8 @@ class GrowingSympNet(GeneralSympNet):
         return copy
 
     def with_fixed_size(self) -> Self:
-        return self._growing_in(())
-
-    def with_open_size(self) -> Self:
-        return self._growing_in(("layers", *self.config.TERMS))
-
-    def _growing_in(self, sizes: tuple[str, ...]) -> Self:
         copy = nnx.clone(self)
-        copy.config = msgspec.structs.replace(self.config, grow=sizes)
+        copy.config = msgspec.structs.replace(self.config, grow=())
         return copy
 
     def _places(self, count: int, room: int) -> np.ndarray:

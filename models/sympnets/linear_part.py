@@ -6,15 +6,17 @@ stay near the identity, and every direction is of like size to them. N and E are
 transvections, which are symplectic however their numbers are rounded.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
 from sympzoo.models.canonical import apply_j, canonical_matrix
 from sympzoo.models.scaling import State
 from sympzoo.models.sympnets import transvections
+from sympzoo.models.sympnets.shear import through_shears
 from sympzoo.models.weights import Draw, assign
 
 _FLATTEST = 1e-4  # Data with no width in some direction is taken to have this share of its length.
@@ -98,10 +100,21 @@ class LinearPart(nnx.Module):
         return self._apply(1, z, backwards=False) + self.offset[...]
 
     def _apply(self, which: int, z: State, *, backwards: bool) -> State:
-        def transvection(z: State, layer: tuple[jax.Array, ...]) -> tuple[State, None]:
-            w, v, strength = layer
-            return z + strength * (w @ z) * v, None
+        w = self.directions[which]
+        layers = _Transvection(w, apply_j(w), self.strengths[which])
+        sign = jnp.asarray(-1 if backwards else 1, z.dtype)
+        return through_shears((layers,), z, sign, reverse=backwards)
 
-        w, strengths = self.directions[which], self.strengths[which]
-        layers = w, apply_j(w), -strengths if backwards else strengths
-        return jax.lax.scan(transvection, z, layers, reverse=backwards)[0]
+
+class _Transvection(NamedTuple):
+    """The field strength · (wᵀz) v, with v = Jw."""
+
+    w: jax.Array
+    v: jax.Array
+    strength: jax.Array
+
+    def field(self, z: State) -> State:
+        return self.strength * (self.w @ z) * self.v
+
+    def for_columns(self) -> Self:
+        return self._replace(v=self.v[..., None])

@@ -73,11 +73,13 @@ class ShearNet(Model):
     def _sweep(self, z: State, h: Scalar, *, reverse: bool) -> State:
         stacks = self.stacks()
         if self.config.symmetric:
-            return _flow(stacks, _flow(stacks, z, h / 2, reverse=False), h / 2, reverse=True)
-        return _flow(stacks, z, h, reverse=reverse)
+            return through_shears(
+                stacks, through_shears(stacks, z, h / 2, reverse=False), h / 2, reverse=True
+            )
+        return through_shears(stacks, z, h, reverse=reverse)
 
 
-def _flow(stacks: tuple[Any, ...], z: State, h: Scalar, *, reverse: bool) -> State:
+def through_shears(stacks: tuple[Any, ...], z: State, h: Scalar, *, reverse: bool) -> State:
     def layer(z: State, shears: tuple[Shear, ...], h: Scalar) -> State:
         for shear in shears[::-1] if reverse else shears:
             z = z + h * shear.field(z)

@@ -115,7 +115,7 @@ def test_an_interleaved_model_has_the_same_hamiltonian():
 )
 def test_a_larger_model_takes_the_same_step(name, options):
     series = {"dt": Condition(degree=2, interval=(0.0, 0.5))}
-    model = randomized(sz.create(name, 4, **options).with_series(series)).with_open_size()
+    model = randomized(sz.create(name, 4, grow=["layers", "degree"], **options).with_series(series))
     larger, x = model.enlarged(2.0, seed=1), random_states(4)
     assert weight_count(larger) > 2 * weight_count(model)
     assert_close(larger(x, 0.3), model(x, 0.3), atol=1e-14)
