@@ -14,6 +14,8 @@ _NODES, _PHASES = chebyshev.chebpts1(16), np.arange(16) / 16
 _STATES = 64
 _SHARE_OF_A_SERIES = 0.7  # Layers compose, so their weights need a lower degree than the flow has.
 _HIGHEST_DEGREE = 14
+# A series that falls off no further than this has a singularity on its chord, and tells nothing.
+_SLOW_FALL, _DEGREE_IF_SINGULAR = 0.1, 6
 
 
 def layer_degree(truth: CustomSystem, dt: float, error: float) -> int:
@@ -22,6 +24,8 @@ def layer_degree(truth: CustomSystem, dt: float, error: float) -> int:
     chords = np.roll(x, 1, axis=0) - x
     chords[:, truth.angles] = 0.0
     moves = dt * system.vector_field(x + (1 + _NODES[:, None, None]) / 2 * chords)
+    if _degree(moves, _SLOW_FALL * np.nanmedian(np.abs(moves))) > _HIGHEST_DEGREE:
+        return _DEGREE_IF_SINGULAR
     return min(_degree(moves, error) + 1, _HIGHEST_DEGREE)
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sympzoo.analysis.long_runs import READINGS, LongRuns, energy_errors
-from sympzoo.design.sizing import Attempt, Sized, Sizing
+from sympzoo.design.limits import limited
+from sympzoo.design.sizing import Attempt, Sizing
 from sympzoo.design.stepping import at_the_best_step
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
@@ -21,13 +22,11 @@ from sympzoo.systems.custom import CustomSystem, Sampler
 from sympzoo.systems.orbits import Orbits
 from sympzoo.systems.regions import Box, Well
 from sympzoo.systems.system import System
-from sympzoo.training.limits import limited_to_region
 
 if TYPE_CHECKING:
     from sympzoo.design.costs import Cost
 
 _MARGIN = 2.0  # The worst error differs from one sample to the next.
-_WILD = 1000.0  # In tolerances.
 _RUNS = 16
 
 
@@ -125,7 +124,7 @@ def design_integrator(
     else:
         best = at_the_best_step(truth, lambda dt: sizing((dt, dt)), deadline)
     late = ", and time ran out" if time.monotonic() > deadline else ""
-    model, test, longest = _limited(best, tolerance), best.sizing.test, best.sizing.steps[1]
+    model, test, longest = limited(best), best.sizing.test, best.sizing.steps[1]
 
     errors = np.abs(batched(model, test.x, test.dt, test.drive) - test.x_next)
     worst, shortfalls = float(np.nan_to_num(errors, nan=np.inf).max()), []
@@ -163,37 +162,6 @@ def _checked_steps(dt: Any) -> Interval:
             f"A range of steps needs 0 ≤ shortest ≤ longest, got {shortest:g} to {longest:g}."
         )
     return shortest, longest
-
-
-def _limited(best: Sized, tolerance: float) -> Model:
-    """The model with the limits of the whole region."""
-    model, sizing, truth = best.model, best.sizing, best.sizing.truth
-    family, pool, wild = truth.family(sizing.steps), sizing.pool, _WILD * max(tolerance, best.error)
-    system = family.member()
-
-    def flow(starts: Pair) -> np.ndarray:
-        # The true flow may meet a singularity beyond the region, so it is followed only from where
-        # the model's step does not show itself wrong.
-        with np.errstate(all="ignore"):
-            if truth.period:
-                sound = _slopes(system, starts) <= 10 * _slopes(system, sizing.validation).max()
-            else:
-                member = system.with_parameters(**starts.drive.parameters or {})
-                ends = np.asarray(batched(model, starts.x, starts.dt, starts.drive))
-                change = np.abs(member.energy(ends) - member.energy(starts.x))
-                sound = change <= wild * _slopes(system, starts)
-        x = np.where(sound[:, None], starts.x, pool.x[0])
-        return np.where(sound[:, None], family.flow(starts._replace(x=x)), np.nan)
-
-    return limited_to_region(
-        model,
-        sizing.validation,
-        flow,
-        steps=sizing.steps,
-        states=pool.x,
-        parameters=pool.drive.parameters,
-        whole_box=isinstance(truth.region, Box) and truth.region.energy_below is None,
-    )
 
 
 def _slopes(system: System, pairs: Pair) -> np.ndarray:
