@@ -197,7 +197,7 @@ class Block:
 
     def _vectorised(self, call: Assignment) -> str | None:
         function, reads = call.formula.removesuffix("({})").removesuffix("f"), call.reads()
-        if function not in VECTORISED or reads[0].array not in self._varying:
+        if function not in VECTORISED or not any(each.array in self._varying for each in reads):
             return None
         self.functions.add(function)
         return f"{self._prefix}_{function}({self._row(call.target)}, {self._row(reads[0])});"

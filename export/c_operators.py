@@ -52,8 +52,7 @@ class CTranslation(Translation):
     def elementwise(self, kind: str, dtype: np.dtype, *operands: Value) -> View:
         if kind == "Cast" and operands[0].dtype == np.bool_ and dtype.kind == "i":
             dtype = np.dtype(np.int32)  # Few processors have vectors of longer integers.
-        result = self.writer.allocate(np.broadcast_shapes(*(v.shape for v in operands)), dtype)
-        return self.writer.assign(result, _formula(kind, dtype), *operands)
+        return self.writer.compute(_formula(kind, dtype), dtype, *operands)
 
     def concatenate(self, parts: Sequence[Value], axis: int) -> View:
         shape = np.concatenate([np.empty(each.shape) for each in parts], axis).shape

@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from sympzoo.export.views import Value, View, rearranged
 
 MAX_SPELLED_OUT = 16
 MAX_SPELLED_OUT_PRODUCTS = 256
+PRODUCTS_IN_A_PASS = 6
 
 
 class Array(NamedTuple):
@@ -52,14 +54,19 @@ class Writer:
         self.tables: dict[tuple[np.dtype, bytes], str] = {}
         self.live: dict[Any, Value] = {}
         self.whole: set[str] = set()
+        self._reusable: dict[str, Array] = {}
+        self._copies: dict[Element, Operand] = {}
+        self._picked: set[str] = set()
 
     def allocate(self, shape: Sequence[int], dtype: Any, *, fresh: bool = False) -> View:
-        """An array, which is live until released. A `fresh` one was never used."""
+        """An array, which is live until released. A `fresh` one is used for nothing else."""
         kind, name = Array(np.dtype(dtype), math.prod(shape)), f"v{len(self.arrays)}"
-        if kind.size > MAX_SPELLED_OUT:  # The compiler keeps shorter ones in registers.
+        if kind.size > MAX_SPELLED_OUT and not fresh:  # Compilers keep short ones in registers.
             taken = {each.name for each in self.live.values() if isinstance(each, View)}
-            free = (n for n, k in self.arrays.items() if k == kind and n not in taken)
-            name = name if fresh else next(free, name)
+            name = next(
+                (n for n, k in self._reusable.items() if k == kind and n not in taken), name
+            )
+            self._reusable[name] = kind
             self.whole.add(name)
         self.arrays[name] = kind
         view = self.live[name,] = View.whole(name, shape, dtype)
@@ -78,6 +85,18 @@ class Writer:
             heads = "".join(f"for (int {i} = 0; {i} < {n}; {i}++) " for i, n in counts)
         self.statements += [Assignment(row[0], formula, row[1:], heads) for row in rows]
         return target
+
+    def compute(self, formula: str, dtype: np.dtype, *operands: Value) -> View:
+        """A new array. Elements that were only picked from others are read where they came from."""
+        shape = np.broadcast_shapes(*(each.shape for each in operands))
+        picked = all(each.name in self._picked for each in operands if isinstance(each, View))
+        if not picked or math.prod(shape) > MAX_SPELLED_OUT_PRODUCTS:
+            return self.assign(self.allocate(shape, dtype), formula, *operands)
+        result = self.allocate(shape, dtype, fresh=True)
+        for target, *row in zip(*(elements(v, shape) for v in (result, *operands)), strict=True):
+            sources = tuple(self._copies.get(each, each) for each in row)
+            self.statements.append(Assignment(target, formula, sources))
+        return result
 
     @contextlib.contextmanager
     def loop(self, count: int, go_on: View) -> Iterator[View]:
@@ -102,11 +121,12 @@ class Writer:
     def sum_products(self, a: Value, b: Value, start: Value) -> View:
         """start + Σ a · b, summed over the first axis. Short sums leave out constant zeros."""
         shape = np.broadcast_shapes(a.shape, b.shape)
-        total = self.allocate(shape[1:], a.dtype)
         needed = np.broadcast_to(_nonzero(a) & _nonzero(b), shape)
+        # A graph picks elements by a product with a matrix that has one entry in each row.
+        picks = needed.sum(0).max() <= 1 and needed[0].size <= MAX_SPELLED_OUT_PRODUCTS
+        total = self.allocate(shape[1:], a.dtype, fresh=picks)
         if needed.sum() > MAX_SPELLED_OUT_PRODUCTS:
-            self.assign(total, "{}", start)
-            return self.assign(total, "{} + {} * {}", total, a, b)
+            return self._sum_in_loops(self.assign(total, "{}", start), a, b, shape[0])
         sums = [Sum(target, {}) for target in elements(total)]
         for row, first in zip(sums, elements(start, total.shape), strict=True):
             _add_term(row, first)
@@ -115,10 +135,14 @@ class Writer:
         places = np.broadcast_to(total.places, shape)[chosen]
         for place, *factors in zip(places, elements(left), elements(right), strict=True):
             _add_term(sums[place], *factors)
-        zero = (total.dtype.type(0),)
-        self.statements += [
-            row if row.terms else Assignment(row.target, "{}", zero) for row in sums
-        ]
+        self._picked |= {total.name} if picks else set()
+        for row in sums:
+            source = _only_operand(row, total.dtype)
+            self.statements.append(
+                row if source is None else Assignment(row.target, "{}", (source,))
+            )
+            if source is not None and getattr(source, "array", None) not in self._reusable:
+                self._copies[row.target] = source
         return total
 
     def constants(self, *, finite: bool) -> list[tuple[str, list[str]]]:
@@ -129,6 +153,19 @@ class Writer:
             for name, table in tables.items()
             if np.isfinite(table).all() == finite
         ]
+
+    def _sum_in_loops(self, total: View, a: Value, b: Value, length: int) -> View:
+        """Each pass adds several products, so that the total is stored less often."""
+        end = length - length % PRODUCTS_IN_A_PASS
+        passes = [slice(i, end, PRODUCTS_IN_A_PASS) for i in range(PRODUCTS_IN_A_PASS) if end]
+        for parts in filter(None, (passes, [slice(i, i + 1) for i in range(end, length)])):
+            factors = (
+                rearranged(each, itemgetter(part)) if each.shape[0] > 1 else each
+                for part in parts
+                for each in (a, b)
+            )
+            self.assign(total, "{}" + " + {} * {}" * len(parts), total, *factors)
+        return total
 
     def _in_loops(self, value: Value, shape: tuple[int, ...]) -> Operand:
         """The element at the loop counters i0, i1, …"""
@@ -158,6 +195,18 @@ def _at(view: View, index: int | str) -> Element:
 
 def _nonzero(value: Value) -> np.ndarray:
     return np.ones(value.shape, bool) if isinstance(value, View) else value != 0
+
+
+def _only_operand(total: Sum, dtype: np.dtype) -> Operand | None:
+    """The number or the element that a sum comes to, if it needs no arithmetic."""
+    match list(total.terms.items()):
+        case []:
+            return dtype.type(0)
+        case [((), constant)]:
+            return constant
+        case [((element,), weight)] if weight == 1:
+            return element
+    return None
 
 
 def _add_term(total: Sum, *operands: Operand) -> None:
