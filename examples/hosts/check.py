@@ -40,13 +40,17 @@ def printed_path(*command):
     return np.loadtxt(text.splitlines(), delimiter=",")
 
 
-def pendulum_error(*command):
-    return np.abs(printed_path(*command) - sz.simulate(PENDULUM, START, DT, steps=STEPS)[1:]).max()
+def pendulum_error(*command, pendulum=PENDULUM):
+    return np.abs(printed_path(*command) - sz.simulate(pendulum, START, DT, steps=STEPS)[1:]).max()
 
 
 def python():
-    export(PENDULUM, "pendulum.onnx", dt=DT)
-    return pendulum_error(sys.executable, HERE / "onnx_host.py", "pendulum.onnx")
+    export(PENDULUM, "pendulum.onnx", dt=DT, parameters=["length"])
+    path = [START]
+    for length in np.linspace(1, 2, STEPS):
+        path.append(PENDULUM(path[-1], DT, parameters={"length": length}))
+    found = printed_path(sys.executable, HERE / "onnx_host.py", "pendulum.onnx")
+    return np.abs(found - np.array(path[1:])).max()
 
 
 def cpp():
@@ -135,11 +139,12 @@ def fmi_headers():
 def web():
     shutil.copytree(HERE / "web", ".", dirs_exist_ok=True)
     subprocess.check_call(["npm", "install", "--silent", "--ignore-scripts"])
-    export(PENDULUM, "pendulum.onnx")
+    export(PENDULUM, "pendulum.onnx", parameters=["length"])
     handler = http.server.SimpleHTTPRequestHandler
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        return pendulum_error("node", "in_chromium.js", f"http://127.0.0.1:{server.server_port}")
+        url, longer = f"http://127.0.0.1:{server.server_port}", PENDULUM.with_parameters(length=1.4)
+        return pendulum_error("node", "in_chromium.js", url, pendulum=longer)
 
 
 def main(folder, *names):

@@ -1,6 +1,8 @@
-"""A time loop with only numpy and onnxruntime. It prints the state after each step.
+"""A time loop with only numpy and onnxruntime, which lets out the pendulum's string as it swings.
 
-sympzoo export p_sympnet.pendulum --dt 0.1 -o pendulum.onnx
+It prints the state after each step.
+
+sympzoo export p_sympnet.pendulum --dt 0.1 --parameter length -o pendulum.onnx
 python onnx_host.py pendulum.onnx 1000 1.0 0.0
 """
 
@@ -13,8 +15,8 @@ path, steps, *start = sys.argv[1:]
 session = onnxruntime.InferenceSession(path)
 
 x = np.array([start], np.float64)
-for _ in range(int(steps)):
-    (x,) = session.run(["x_next"], {"x": x})
+for length in np.linspace(1.0, 2.0, int(steps)):
+    (x,) = session.run(["x_next"], {"x": x, "parameters": np.array([[length]])})
     if np.isnan(x).any():
         sys.exit("The state left the model's limits.")
     print(*x[0], sep=",")

@@ -2,11 +2,11 @@ import { advance } from "./pendulum.js";
 
 const DT = 0.05;
 const SHOWN_STEPS = 400;
-const slider = document.querySelector("input");
+const [angleSlider, lengthSlider] = document.querySelectorAll("input");
 const readout = document.querySelector("output");
 const pen = document.querySelector("canvas").getContext("2d");
 
-const energy = ([angle, momentum]) => momentum ** 2 / 2 - Math.cos(angle);
+const energy = ([angle, momentum], length) => (momentum / length) ** 2 / 2 - length * Math.cos(angle);
 
 function line(points, colour) {
   pen.beginPath();
@@ -15,11 +15,11 @@ function line(points, colour) {
   pen.stroke();
 }
 
-function draw([angle], errors) {
+function draw([angle], length, errors) {
   pen.clearRect(0, 0, 760, 300);
   pen.lineWidth = 2;
-  const bob = [150 + 120 * Math.sin(angle), 120 + 120 * Math.cos(angle)];
-  line([[150, 120], bob], "#222");
+  const bob = [165 + 100 * length * Math.sin(angle), 120 + 100 * length * Math.cos(angle)];
+  line([[165, 120], bob], "#222");
   pen.beginPath();
   pen.arc(...bob, 12, 0, 2 * Math.PI);
   pen.fill();
@@ -31,18 +31,25 @@ function draw([angle], errors) {
   pen.fillText(`Change of energy, within ±${largest.toExponential(1)}`, 340, 40);
 }
 
-try {
-  for (;;) {
-    const released = slider.valueAsNumber;
-    let [state, errors] = [[released, 0], []];
-    for (let step = 1; slider.valueAsNumber === released; step++) {
-      state = await advance(state, DT);
-      errors = [...errors.slice(1 - SHOWN_STEPS), energy(state) - energy([released, 0])];
-      draw(state, errors);
-      readout.value = `${released} rad, step ${step}`;
-      await new Promise(requestAnimationFrame);
+// Swings until it is released anew, or until a shorter string has thrown it out of the limits.
+async function swing(released) {
+  let [state, length, startEnergy, errors] = [[released, 0]];
+  for (let step = 1; angleSlider.valueAsNumber === released; step++) {
+    if (length !== lengthSlider.valueAsNumber) {
+      // Pulling the string does work, so the energy is followed afresh.
+      length = lengthSlider.valueAsNumber;
+      [startEnergy, errors] = [energy(state, length), []];
     }
+    state = await advance(state, DT, length);
+    if (!state) {
+      readout.value = "The state left the model's limits. Releasing it again…";
+      return new Promise((resolve) => setTimeout(resolve, 1500));
+    }
+    errors = [...errors.slice(1 - SHOWN_STEPS), energy(state, length) - startEnergy];
+    draw(state, length, errors);
+    readout.value = `${released} rad, length ${length}, step ${step}`;
+    await new Promise(requestAnimationFrame);
   }
-} catch (error) {
-  readout.value = error.message;
 }
+
+for (;;) await swing(angleSlider.valueAsNumber);
