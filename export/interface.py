@@ -31,6 +31,9 @@ Engines = Iterator[dict[str, Engine]]
 JACOBIANS = {"x": "jacobian", "u": "input_jacobian", "u_next": "next_input_jacobian"}
 """The output that holds the derivative of `x_next` by each input."""
 
+Y_JACOBIANS = {"x": "y_jacobian", "u": "y_input_jacobian"}
+"""The same for `y`, the model's outputs at the start of each step."""
+
 
 class Options(Choices, frozen=True, kw_only=True):
     """The choices of an export, as `to_file` describes them. Every file records them."""
@@ -97,6 +100,7 @@ class Step:
             float32.require_enough_digits(model, options.dt)
             self.wraps = float32.turning_angles(model)
         u = (options.steps, model.input_count) if options.steps > 1 else (model.input_count,)
+        y = (*u[:-1], model.output_count)
         self.inputs = _present(
             x=(True, (model.dim,)),
             dt=(options.dt is None, ()),
@@ -107,6 +111,7 @@ class Step:
         )
         self.outputs = _present(
             x_next=(True, (model.dim,)),
+            y=(model.output_count > 0, y),
             path=(options.whole_path, (options.steps, model.dim)),
             energy=(options.energy, ()),
             survived=(options.survived, ()),
@@ -114,6 +119,9 @@ class Step:
         for name, output in JACOBIANS.items():
             if options.jacobian and name in self.inputs:
                 self.outputs[output] = (model.dim, *self.inputs[name])
+        for name, output in Y_JACOBIANS.items():
+            if options.jacobian and name in self.inputs and model.output_count:
+                self.outputs[output] = (*y, *self.inputs[name])
 
     def __call__(self, *arguments: jax.Array) -> list[jax.Array]:
         """The outputs for one state, computed in the arguments' dtype."""
@@ -154,27 +162,33 @@ class Step:
         def take_step(state: tuple[Any, Any], u: Any) -> tuple[tuple[Any, Any], Any]:
             x, taken = state
             drive = first._replace(t=None if t is None else t + taken * dt, **u)
+            y = model.observe(x, drive) if model.output_count else None
             x = self._guarded(model, x, dt, drive)
+            if y is not None:
+                y = jnp.where(jnp.isfinite(x).all(), y, jnp.nan)
             if taken is not None:  # A state that has failed stays NaN.
                 taken += jnp.isfinite(x).all().astype(x.dtype) if options.survived else 1
-            return (x, taken), x if options.whole_path else None
+            return (x, taken), (x if options.whole_path else None, y)
 
         u = {k: given[k].reshape(options.steps, -1) for k in ("u", "u_next") if k in given}
         start = (x, jnp.zeros((), x.dtype) if options.survived or t is not None else None)
-        (x, taken), path = jax.lax.scan(take_step, start, u, length=options.steps)
+        (x, taken), (path, y) = jax.lax.scan(take_step, start, u, length=options.steps)
         energy = self.model_for(given).energy(x) if options.energy else None
-        return {"x_next": x, "path": path, "energy": energy, "survived": taken}
+        y = None if y is None else y.reshape(self.outputs["y"])
+        return {"x_next": x, "y": y, "path": path, "energy": energy, "survived": taken}
 
     def _with_jacobians(self, given: dict[str, jax.Array]) -> dict[str, Any]:
-        def run(varied: dict[str, jax.Array]) -> tuple[jax.Array, dict[str, Any]]:
+        def run(varied: dict[str, jax.Array]) -> tuple[Any, dict[str, Any]]:
             outputs = self._run(given | varied)
-            return outputs["x_next"], outputs
+            return (outputs["x_next"], outputs["y"]), outputs
 
         varied = {name: given[name] for name in JACOBIANS if name in given}
-        slopes, outputs = jax.jacfwd(run, has_aux=True)(varied)
+        (of_state, of_y), outputs = jax.jacfwd(run, has_aux=True)(varied)
+        slopes = {JACOBIANS[name]: slope for name, slope in of_state.items()}
+        slopes |= {output: of_y[k] for k, output in Y_JACOBIANS.items() if output in self.outputs}
         # The derivative of the guard's NaN would be zero.
         sound = jnp.isfinite(outputs["x_next"]).all()
-        return outputs | {JACOBIANS[k]: jnp.where(sound, v, jnp.nan) for k, v in slopes.items()}
+        return outputs | {k: jnp.where(sound, v, jnp.nan) for k, v in slopes.items()}
 
     def _guarded(self, model: Model, x: jax.Array, dt: jax.Array, drive: Drive) -> jax.Array:
         result = (model.retreat if self.options.inverse else model.advance)(x, dt, drive)
@@ -203,6 +217,7 @@ class Step:
                 "system": card.system,
                 "state_names": card.state_names,
                 "input_names": card.input_names,
+                **({"output_names": card.output_names} if card.output_names else {}),
                 "parameter_names": self.options.parameters,
                 "parameters": card.parameters,
                 "dt": card.dt if self.options.dt is None else self.options.dt,

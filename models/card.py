@@ -30,7 +30,7 @@ class Card(Record, frozen=True, kw_only=True):
         formulas: The terms that the user gave as formulas.
         parts: The cards of the two models in a composition.
         past_inputs: How many earlier values of each recorded input are among the inputs.
-        measured: The states that its data held, unless that was all of them.
+        measured: The states and outputs that its data held, unless it held every state.
         parameters: The value and the range of each named physical constant.
         similarity: The exact change of units that the parameters make, if they make one.
         series: What the weights depend on: parameters, ratios of them, the step or the time.
@@ -49,6 +49,7 @@ class Card(Record, frozen=True, kw_only=True):
     parts: tuple["Card", ...] = ()
     state_names: tuple[str, ...]
     input_names: tuple[str, ...] = ()
+    output_names: tuple[str, ...] = ()
     past_inputs: Annotated[int, msgspec.Meta(ge=0)] = 0
     measured: tuple[str, ...] = ()
     parameters: dict[str, Parameter] = msgspec.field(default_factory=dict)

@@ -14,12 +14,15 @@ from sympzoo.models.parameters import Factors, first_out_of_range
 _NOT_FOR_PARAMETERS = ("dt", "t")
 
 
-def checked_card(card: Card, changes: Mapping[str, Any], *, dim: int, input_count: int) -> Card:
+def checked_card(
+    card: Card, changes: Mapping[str, Any], *, dim: int, input_count: int, output_count: int
+) -> Card:
     """The card with these entries, provided that it suits a model of that size."""
     for name in changes.keys() - set(Card.__struct_fields__):
         raise unknown("entry of a card", name, Card.__struct_fields__)
     if card.measured and "measured" not in changes:
         renamed = dict(zip(card.state_names, changes.get("state_names", ()), strict=False))
+        renamed |= zip(card.output_names, changes.get("output_names", ()), strict=False)
         card = replace(card, measured=tuple(renamed.get(name, name) for name in card.measured))
     try:
         card = msgspec.convert(msgspec.to_builtins(replace(card, **changes)), Card)
@@ -28,11 +31,14 @@ def checked_card(card: Card, changes: Mapping[str, Any], *, dim: int, input_coun
     for kind, names, count in (
         ("state", card.state_names, dim),
         ("input", card.input_names, input_count),
+        ("output", card.output_names, output_count),
     ):
         if len(names) != count or len(set(names)) != count:
             raise SympzooError(f"The model needs {count} different {kind} names, got {names}.")
-    for name in set(card.measured) - set(card.state_names):
+    for name in set(card.measured) - {*card.state_names, *card.output_names}:
         raise unknown("measured state", name, card.state_names)
+    for name in set(card.output_names) & {*card.state_names, *card.input_names}:
+        raise SympzooError(f"{name} cannot be both an output and a state or an input.")
     _check_parameters(card)
     if card.limits:
         card.limits.check(dim, input_count)

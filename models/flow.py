@@ -1,29 +1,32 @@
 """What every model of a vector field shares: its step, and its residual without a solve."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import jax
+import jax.numpy as jnp
 import msgspec
 import numpy as np
 from flax import nnx
 
-from sympzoo.models import checks
+from sympzoo.models import checks, functions
 from sympzoo.models.arguments import checked_array
 from sympzoo.models.batching import over_batch
 from sympzoo.models.card import numbered
 from sympzoo.models.compiling import compiled
 from sympzoo.models.config import GIVEN, MAX_DIM, Config, Width
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.functions import held
 from sympzoo.models.integrators.schemes import SCHEMES, SchemeName
 from sympzoo.models.integrators.stages import During, along_step, drive_during
 from sympzoo.models.integrators.steps import STEPS, StepName
 from sympzoo.models.model import Model, States
+from sympzoo.models.outputs import Readout
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.parameters import Factors
+from sympzoo.models.phnn.networks import features
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
 from sympzoo.models.weights import Draw, assign, multiply
+from sympzoo.models.written import WrittenTerm
 
 
 class FlowConfig(Config, frozen=True, kw_only=True):
@@ -32,14 +35,22 @@ class FlowConfig(Config, frozen=True, kw_only=True):
     Attributes:
         inputs: How many inputs u it takes.
         smooth_inputs: Let u change linearly over a step, to `u_next`, instead of holding it.
+        outputs: How many outputs y = h(x, u) it has besides its state.
+        output: h: a form, a formula or a function h(x, u).
+        feedthrough: Whether a learned h reads the inputs.
         scheme: What training on pairs uses. Data with derivatives needs none.
         integrator: The step that is simulated and exported.
         substeps: How many of those make one step.
     """
 
+    terms: ClassVar[tuple[str, ...]] = ("output",)
+
     width: Width = 16
     inputs: Annotated[int, msgspec.Meta(ge=0, le=256)] = 0
     smooth_inputs: bool = False
+    outputs: Annotated[int, msgspec.Meta(ge=0, le=256)] = 0
+    output: Literal["linear", "network", "given"] = "linear"
+    feedthrough: bool = True
     scheme: SchemeName = "symmetric4"
     integrator: StepName = "gauss4"
     substeps: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 1
@@ -49,6 +60,10 @@ class FlowConfig(Config, frozen=True, kw_only=True):
         dim = checks.whole("dim", options["dim"], 1, MAX_DIM)
         inputs = checks.whole("inputs", options.get("inputs", 0), 0, 256)
         return numbered("x", dim), numbered("u", inputs)
+
+    @classmethod
+    def implied_by(cls, formulas: Mapping[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+        return {"outputs": formulas["output"].length} | options if "output" in formulas else options
 
 
 class FlowModel(Model):
@@ -60,12 +75,28 @@ class FlowModel(Model):
         super().__init__(config, draw=draw)
         self.time_shift, self.time_scale = draw.fixed(0.0), draw.fixed(1.0)
         self.input_scale = draw.fixed(np.ones(config.inputs))
+        if config.output != "linear" and not config.outputs:
+            raise SympzooError("Say how many outputs there are, as in outputs=1.")
+        inputs = config.dim + len(self.angles) + config.inputs * config.feedthrough
+        width = config.width if config.output == "network" else None
+        is_learned = config.outputs and config.output != GIVEN
+        self.learned_output = nnx.data(
+            Readout(inputs, config.outputs, width, draw) if is_learned else None
+        )
 
     # What users call
 
     def vector_field(self, x: Any, t: Any = None, u: Any = None) -> States:
         """ẋ, in the user's units, at states with any leading axes."""
         return self._at_states("_velocity", x, t, u)
+
+    def output(self, x: Any, u: Any = None) -> jax.Array:
+        """y = h(x, u), at states with any leading axes. `u` is needed only if h reads it."""
+        if not self.output_count:
+            raise SympzooError("This model has no outputs but its state.")
+        if u is None and self.input_count and not self.feeds_through:
+            u = np.zeros(self.input_count)
+        return self._at_states("_output", x, 0.0, u)
 
     def with_integrator(self, integrator: str, *, substeps: int = 1) -> Self:
         """A copy that steps by another method."""
@@ -95,6 +126,35 @@ class FlowModel(Model):
     @property
     def input_count(self) -> int:
         return self.config.inputs
+
+    @property
+    def output_count(self) -> int:
+        return self.config.outputs
+
+    @property
+    def feeds_through(self) -> bool:
+        """Whether the outputs may follow the inputs with no delay."""
+        given = self.functions.get("output")
+        reads = given.reads("u") if isinstance(given, WrittenTerm) else given is not None
+        learned = self.learned_output is not None and self.config.feedthrough
+        return self.input_count > 0 and (reads or learned)
+
+    @property
+    def defines_its_states(self) -> bool:
+        """Whether it says, before a fit, how hidden states follow from what is measured."""
+        return bool(self.output_count) and (self.learned_output is None or self.scaling.was_adopted)
+
+    def observe(self, x: State, drive: Drive) -> jax.Array:
+        return self.at(None, drive)._output(x, drive.t, drive.u)
+
+    def with_output_guess(self, x: np.ndarray, u: Any, y: np.ndarray) -> Self:
+        if self.learned_output is None:
+            return self
+        copy = nnx.clone(self)
+        copy.learned_output.adopt_units(y)
+        found, inputs = jax.device_get(copy._at_states("_output_and_its_inputs", x, 0.0, u))
+        copy.learned_output.correct(inputs, y - found)
+        return copy
 
     @property
     def uses_next_input(self) -> bool:
@@ -166,6 +226,27 @@ class FlowModel(Model):
         speed = jax.jvp(self.from_chart, (y,), (self.field(y, t, u),))[1]
         return speed * self.scaling.scale[...] * self.scaling.rate[...]
 
+    def _output(self, x: State, t: Any, u: Any) -> jax.Array:
+        return self._output_and_its_inputs(x, t, u)[0]
+
+    def _output_and_its_inputs(self, x: State, t: Any, u: Any) -> tuple[jax.Array, jax.Array]:
+        """y, and what its learned part reads."""
+        config, own = self.config, features(self.scaling.inward(x), self.angles)
+        if config.inputs and config.feedthrough:
+            own = jnp.concatenate([own, u[: config.inputs] / self.input_scale[...]])
+        y = jnp.zeros(config.outputs, x.dtype)
+        if self.learned_output is not None:
+            y = self.learned_output(own)
+        if "output" in self.functions:
+            function, arguments = self.functions["output"], {"x": x, "u": x[:0] if u is None else u}
+            given = functions.call("output", function, arguments, self.given_values).ravel()
+            if len(given) != len(y):
+                raise SympzooError(f"Your output must give {len(y)} numbers, got {len(given)}.")
+            y += given
+        elif config.output == GIVEN:
+            raise SympzooError("Pass the output itself, as a function.")
+        return y, own
+
     def _at_states(self, method: str, x: Any, *drive: Any) -> Any:
         """A method of one state, or of a state, time and inputs, over any leading axes."""
         if not drive:
@@ -185,7 +266,7 @@ class FlowModel(Model):
         copy = self._with_options(**{name: GIVEN if callable(term) else term}, **options)
         copy.functions.pop(name, None)
         if callable(term):
-            copy.functions[name] = held(term)
+            copy.functions[name] = functions.held(term)
         setattr(copy, learned, nnx.data(None))
         for weight in [
             weight for weight in copy.weight_series or () if weight.startswith(f"{learned}.")

@@ -60,6 +60,12 @@ def names_in(program: Program) -> set[str]:
     return {item for item in program if isinstance(item, str)}
 
 
+def length_of(program: Program) -> int:
+    """That of a list, and otherwise one."""
+    last = program[-1]
+    return last[1] if isinstance(last, tuple) and last[0] is _stacked else 1
+
+
 def evaluate(program: Program, values: Mapping[str, Any]) -> Any:
     """The formula's value, given one for each name but pi and e."""
     values = CONSTANTS | {as_parsed(name): value for name, value in values.items()}

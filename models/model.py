@@ -62,6 +62,7 @@ class Model(Family, Trainable):
             architecture=type(self).__name__,
             state_names=self.default_names,
             input_names=numbered("u", self.input_count),
+            output_names=numbered("y", self.output_count),
         )
         self._limits_set_for: Checksums = ()
 
@@ -113,8 +114,11 @@ class Model(Family, Trainable):
         return Signature(
             states=card.state_names,
             inputs=card.input_names,
+            outputs=card.output_names,
             past_inputs=card.past_inputs,
-            measured=card.measured or card.state_names,
+            measured=tuple(
+                k for k in card.measured or card.state_names if k not in card.output_names
+            ),
             parameters=tuple(card.parameters),
             angles=self.angles,
             uses_time=self.uses_time,
@@ -171,7 +175,13 @@ class Model(Family, Trainable):
 
     def with_card(self, **changes: Any) -> Self:
         """A copy with other entries on its card, such as `state_names` or `dt`."""
-        card = checked_card(self.card, changes, dim=self.dim, input_count=self.input_count)
+        card = checked_card(
+            self.card,
+            changes,
+            dim=self.dim,
+            input_count=self.input_count,
+            output_count=self.output_count,
+        )
         copy = nnx.clone(self)
         copy._card = card
         if not is_traced(self):
@@ -223,6 +233,14 @@ class Model(Family, Trainable):
         return 0
 
     @property
+    def output_count(self) -> int:
+        return 0
+
+    def observe(self, x: State, drive: Drive) -> jax.Array:
+        """The outputs y = h(x, u) of one state, in the user's units, with nothing checked."""
+        return x[:0]
+
+    @property
     def uses_time(self) -> bool:
         return "t" in self._card.series
 
@@ -267,6 +285,10 @@ class Model(Family, Trainable):
     def retreat(self, x: State, dt: Scalar, drive: Drive) -> State:
         """The exact inverse of `advance`."""
         return self._in_own_units("step_back", x, dt, drive)
+
+    def signals(self, x: State, drive: Drive) -> jax.Array:
+        """All that could be measured: the state, and then the outputs."""
+        return jax.numpy.concatenate([x, self.observe(x, drive)]) if self.output_count else x
 
     def redrawn(self, seed: int) -> Self:
         """A copy with new random weights."""

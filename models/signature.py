@@ -6,10 +6,11 @@ from sympzoo.models.pair import Drive
 
 
 class Signature(NamedTuple):
-    """The names and kinds of a step's arguments.
+    """The names and kinds of a step's arguments, and of what else the model gives.
 
     Attributes:
         inputs: Every entry of `u`: the recorded inputs, and then their past values.
+        outputs: Those of y = h(x, u).
         past_inputs: How many earlier values of each recorded input the step takes.
         measured: The states that the training data held. The others are hidden.
         angles: The indices of the states in which the step is exactly 2π-periodic.
@@ -18,6 +19,7 @@ class Signature(NamedTuple):
 
     states: tuple[str, ...]
     inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
     past_inputs: int
     measured: tuple[str, ...]
     parameters: tuple[str, ...]

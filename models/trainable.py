@@ -66,6 +66,10 @@ class Trainable(nnx.Module):
         """Copies of a rescaled model with weights guessed from the data, of the same shapes."""
         yield from ()
 
+    def with_output_guess(self, x: np.ndarray, u: Any, y: np.ndarray) -> Self:
+        """A copy whose learned outputs are near these, at these states and inputs."""
+        return self
+
     # What is minimised
 
     def spread_of(self, states: np.ndarray) -> np.ndarray:

@@ -7,7 +7,15 @@ from typing import Any
 
 from sympzoo.models.card import Written, numbered
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.formula import CONSTANTS, Program, as_parsed, evaluate, names_in, program_of
+from sympzoo.models.formula import (
+    CONSTANTS,
+    Program,
+    as_parsed,
+    evaluate,
+    length_of,
+    names_in,
+    program_of,
+)
 
 Places = dict[str, tuple[str, int]]
 
@@ -46,6 +54,11 @@ class WrittenTerm:
     def parameters(self) -> tuple[str, ...]:
         """Its other names. Among them are pi and e, unless a parameter takes their place."""
         return tuple(sorted(self.names - self.places.keys()))
+
+    @property
+    def length(self) -> int:
+        """How many formulas it lists."""
+        return length_of(self.program)
 
     def reads(self, argument: str, first: int = 0) -> bool:
         """Whether it depends on "x", "t" or "u", from this entry on."""

@@ -16,7 +16,7 @@ import onnx
 from sympzoo.export.c_source import identifier, render, write_c
 from sympzoo.export.compiler import compile_c
 from sympzoo.export.fmi import description
-from sympzoo.export.fmi.field import Field
+from sympzoo.export.fmi.field import Field, Readout
 from sympzoo.export.fmi.host import hosted
 from sympzoo.export.fmi.platforms import ZIG_TARGETS, import_fmpy, library_path, this_platform
 from sympzoo.export.graph import build_graph
@@ -43,7 +43,10 @@ def write_fmu(
         (root / METADATA_FILE).write_text(metadata)
         write_c(step, graph, sources / f"{prefix}_model.c", blocks=False)
         field = _write_field(step, sources / f"{prefix}_field.c")
+        if readout := Readout(step) if step.model.output_count else None:
+            write_c(readout, build_graph(readout), sources / f"{prefix}_readout.c", blocks=False)
         context = description.describe(step, field) | {
+            "readout": readout,
             "prefix": prefix,
             "guid": uuid.UUID(bytes=hashlib.sha256(metadata.encode()).digest()[:16]),
         }

@@ -70,7 +70,8 @@ def describe(step: Step, field: Field | None) -> dict[str, Any]:
     """What the templates of the description and of the source are filled with."""
     variables = _variables(step)
     derivatives = [f"der({name})" for name in step.card.state_names] if field else []
-    for name, count in Counter([each.name for each in variables] + derivatives).items():
+    names = [*(each.name for each in variables), *derivatives, *step.card.output_names]
+    for name, count in Counter(names).items():
         if count > 1 or not (name and name.isprintable()):
             raise SympzooError(f"An FMU's variables need different, printable names, not {name!r}.")
     return {

@@ -36,15 +36,28 @@ class Field(Step):
     def __call__(self, *arguments: jax.Array) -> list[jax.Array]:
         given = dict(zip(self.inputs, arguments, strict=True))
 
-        def velocity(*varied: jax.Array) -> jax.Array:
+        def function(*varied: jax.Array) -> jax.Array:
             point = given | dict(zip(self._sizes, varied, strict=True))
-            model: Any = self.model_for(point)
-            return model.vector_field(point["x"], point.get("t"), point.get("u"))
+            return self._value(self.model_for(point), point)
 
         ends = np.cumsum([0, *self._sizes.values()])
         seeds = [given["seed"][start:end] for start, end in itertools.pairwise(ends)]
-        dxdt, change = jax.jvp(velocity, [given[name] for name in self._sizes], seeds)
+        value, change = jax.jvp(function, [given[name] for name in self._sizes], seeds)
         if self.options.guard:
             inside = guard.inside(self.card, given["x"], None, self.drive_of(given))
-            dxdt = jnp.where(inside, dxdt, jnp.nan)
-        return [dxdt, change]
+            value = jnp.where(inside, value, jnp.nan)
+        return [value, change]
+
+    def _value(self, model: Any, point: dict[str, jax.Array]) -> jax.Array:
+        return model.vector_field(point["x"], point.get("t"), point.get("u"))
+
+
+class Readout(Field):
+    """The same for the outputs `y`, which a host may ask for at any moment."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step)
+        self.outputs = dict.fromkeys(("y", "change"), step.outputs["y"])
+
+    def _value(self, model: Any, point: dict[str, jax.Array]) -> jax.Array:
+        return model.output(point["x"], point.get("u"))

@@ -28,6 +28,7 @@ class Host:
         signature, self._library, self._instance = step.model.signature, library, instance
         self._states = [references[name] for name in signature.states]
         self._inputs = [references[name] for name in signature.recorded_inputs]
+        self._outputs = [references[name] for name in signature.outputs]
         self._parameters = [references[name] for name in step.options.parameters]
         self._derivatives = [each.variable.valueReference for each in description.derivatives]
 
@@ -58,6 +59,9 @@ class Host:
         if not self._call("DoStep", c_double(start), c_double(length), True):
             return np.full(len(self._states), np.nan)
         return self._get("GetReal", self._states)
+
+    def outputs(self) -> np.ndarray:
+        return self._get("GetReal", self._outputs)
 
     def derivatives(self) -> np.ndarray:
         return self._get("GetReal", self._derivatives)
@@ -124,10 +128,12 @@ def hosted(path: Path, step: Step, *, model_exchange: bool = False) -> Iterator[
 def fmu_engines(path: Path, step: Step) -> Engines:
     def run(inputs: Arrays) -> list[np.ndarray]:
         x_next = np.empty_like(inputs["x"])
+        y = np.empty((len(x_next), step.model.output_count))
         for row in range(len(x_next)):
             host.start(inputs, row)
+            y[row] = host.outputs()
             x_next[row] = host.advance(step.options.dt or float(inputs["dt"]))
-        return [x_next]
+        return [x_next, np.where(np.isnan(x_next[:, :1]), np.nan, y)][: len(step.outputs)]
 
     with hosted(path, step) as host:
         yield {"co-simulation": run}

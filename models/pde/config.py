@@ -32,6 +32,7 @@ class GridConfig(FlowConfig, frozen=True, kw_only=True):
     """
 
     inputs: Literal[0] = 0
+    outputs: Literal[0] = 0
     scheme: Literal[SchemeName, "step"] = "step"  # type: ignore[assignment]
     integrator: Literal[StepName, "stiff2", "stiff4", "stiff6"] = "stiff6"  # type: ignore[assignment]
     force: tuple[Literal["u", "x", "t"], ...] | Literal["given"] | None = None

@@ -278,6 +278,16 @@ class Terms(FlowModel):
         return self.config.force == GIVEN or force is not None
 
     @property
+    def defines_its_states(self) -> bool:
+        if self.output_count:
+            return super().defines_its_states
+        knows_mass = isinstance(self.config.mass, tuple) or self.functions.keys() & {
+            "energy",
+            "mass",
+        }
+        return bool(knows_mass) and not self.config.velocities
+
+    @property
     def angles(self) -> tuple[int, ...]:
         return self.config.angles
 

@@ -98,7 +98,8 @@ class TrainableTerms(Terms):
     def settled(self, pairs: Pair) -> Self:
         # Moving one term into another is exact only for plain weights that are the whole term.
         if self.weight_series or any(
-            getattr(self.config, name) not in (GIVEN, None) for name in self.functions
+            getattr(self.config, name) not in (GIVEN, None)
+            for name in self.functions.keys() - {"output"}
         ):
             return self
         copy, sample = nnx.clone(self), pairs.at_most(SAMPLE)

@@ -53,6 +53,7 @@ def info(
         "system": card.system,
         "states": card.state_names,
         "inputs": card.input_names,
+        "outputs": card.output_names,
         "steps": catalogue.describe_steps(card),
         "default step": card.dt and f"{card.dt:g}",
     }

@@ -110,12 +110,15 @@ def _new_model(
 
     takes = ARCHITECTURES.resolve(name).Options.__struct_fields__
     implied = {"inputs": len(data.input_names or ()), "angles": angles}
+    implied["outputs"] = len(data.output_names or ())
     options: dict[str, Any] = {k: value for k, value in implied.items() if value and k in takes}
     columns = {k: float(np.median(a)) for k, a in data.parameters.items()}
     options |= {"parameters": columns | declared(parameter), "state_names": data.state_names}
     if "inputs" in options:
         options["input_names"] = data.input_names
     options |= parse_settings(settings)
+    if not (dim := data.dim or options.pop("dim", None)):
+        raise SympzooError("No state was measured, so say how many there are, as in --set dim=2.")
     if clash := options.keys() & {"dim", "seed"}:
         raise SympzooError(f"--set cannot change {clash.pop()}: use --state or --seed.")
-    return sz.create(name, data.dim, seed=seed, **options)
+    return sz.create(name, dim, seed=seed, **options)

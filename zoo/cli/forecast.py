@@ -27,16 +27,19 @@ def forecast(
     overwrite: Overwrite = False,
 ) -> None:
     """Run a model freely along recordings, and score it. Columns default to the model's names."""
+    import numpy as np
+
     from sympzoo.cli.outputs import files_of_model, require_outputs, write_picture, write_table
 
     require_outputs(output, plot, reads=[*files, *files_of_model(name)], overwrite=overwrite)
     model = load_with(name, parameter)
-    names = model.card.state_names
+    names = model.card.state_names + model.card.output_names
     data = reading.read_for(model, files)
     ahead = sz.forecast(model, data, steps=steps, warmup=warmup)
     if output:
         runs = data.run_numbers if len(data.runs()) > 1 else None
-        write_table(data.t, ahead.x, names, output, runs=runs, overwrite=overwrite)
+        values = ahead.x if ahead.y is None else np.hstack([ahead.x, ahead.y])
+        write_table(data.t, values, names, output, runs=runs, overwrite=overwrite)
     if plot:
         write_picture(sz.plots.forecasts(ahead), plot, overwrite=overwrite)
     print_figures(ahead.figures, as_json)

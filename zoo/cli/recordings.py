@@ -50,6 +50,7 @@ class RecordingOptions(TableOptions):
 
     state: Annotated[str | None, _help("The states in order, such as theta,omega.")] = None
     observed: Annotated[str | None, _help("The measured states, if not all were.")] = None
+    outputs: Annotated[str | None, _help("Measured columns that are no states.")] = None
     parameters: Annotated[str | None, _help("The columns of physical constants.")] = None
     trajectory: Annotated[str | None, _help("The column that tells runs apart.")] = None
     angles: Annotated[str | None, _help("The states that wrap around after one turn.")] = None
@@ -73,10 +74,12 @@ class RecordingOptions(TableOptions):
         With `any_names`, the states of a model that has no hidden ones are the file's own.
         """
         signature = model.signature
-        if self.state or (any_names and signature.measured == signature.states):
-            return self.read(files, inputs=signature.recorded_inputs)
+        others = {"inputs": signature.recorded_inputs, "outputs": signature.outputs}
+        is_whole = signature.measured == signature.states and not signature.outputs
+        if self.state or (any_names and is_whole):
+            return self.read(files, **others)
         names = {"state": signature.states, "observed": signature.measured}
-        return self.read(files, inputs=signature.recorded_inputs, **names)
+        return self.read(files, **others, **names)
 
     def angle_indices(self, data: "sz.Dataset") -> list[int]:
         """Which of the states that were read are angles."""

@@ -82,7 +82,12 @@ def simulate(
         write_picture(picture, plot, overwrite=overwrite)
     if output or not plot:
         times = t0 + interval * np.arange(len(states))
-        write_table(times, states, card.state_names, output, overwrite=overwrite)
+        if card.output_names:
+            y = model.output(states, held[::every] if drive else held)  # type: ignore[attr-defined]
+            states = np.hstack([states, y])  # type: ignore[assignment]
+        write_table(
+            times, states, card.state_names + card.output_names, output, overwrite=overwrite
+        )
 
 
 def _drawn_state(card: Card, seed: int) -> Any:

@@ -35,6 +35,7 @@ def read_csv(
     time: Column = "t",
     state: Columns | None = None,
     inputs: Columns = (),
+    outputs: Columns = (),
     parameters: Columns = (),
     trajectory: Column | None = None,
     observed: Columns | None = None,
@@ -60,8 +61,10 @@ def read_csv(
         source: The path of a text, .xlsx or .mat file, a DataFrame, or a list of them, whose runs
             are kept apart.
         time: The column of times: numbers, or timestamps, which become seconds.
-        state: The states, in the model's order. The default is every column with no other role.
+        state: The states, in the model's order. The default is every column with no other role,
+            or none if there are outputs.
         inputs: The columns of the inputs.
+        outputs: The columns that were measured and are no states, such as an acceleration.
         parameters: The columns of physical constants, such as a mass that differs between runs.
         trajectory: A column whose value tells the runs in one file apart.
         observed: The states that were measured, if not all were. The others need no column.
@@ -79,7 +82,17 @@ def read_csv(
         raise SympzooError("There is no file to read.")
     dt = None if dt is None else checks.positive("dt", dt)
     request = Request(
-        time, state, observed, inputs, parameters, trajectory, angles, degrees, columns, bool(dt)
+        time,
+        state,
+        observed,
+        outputs,
+        inputs,
+        parameters,
+        trajectory,
+        angles,
+        degrees,
+        columns,
+        bool(dt),
     )
     parts, origins = [], []
     for each in sources:
@@ -116,7 +129,8 @@ def _recording(
         elif name in roles.angles and name in roles.measured:
             _require_radians(column, name, header.cells[positions[name]], table)
     runs = Runs.of(t, values, _labels(table, *roles.trajectory) if roles.trajectory else None)
-    data = _dataset(mended(runs, table, len(roles.measured), len(roles.inputs)), roles, header)
+    measured = len(roles.measured) + len(roles.outputs)
+    data = _dataset(mended(runs, table, measured, len(roles.inputs)), roles, header)
     return dataclasses.replace(data, notes=(*notes, *table.notes)), origin
 
 
@@ -168,9 +182,8 @@ def _labels(table: Table, name: str) -> np.ndarray:
 
 
 def _dataset(runs: Runs, roles: Roles, header: Header) -> Dataset:
-    x, u, parameters = np.split(
-        runs.values, np.cumsum([len(roles.measured), len(roles.inputs)]), axis=1
-    )
+    ends = np.cumsum([len(roles.measured), len(roles.outputs), len(roles.inputs)])
+    x, y, u, parameters = np.split(runs.values, ends, axis=1)
     if roles.measured != roles.state:
         measured, x = x, np.full((len(x), len(roles.state)), np.nan)
         x[:, [roles.state.index(name) for name in roles.measured]] = measured
@@ -179,7 +192,9 @@ def _dataset(runs: Runs, roles: Roles, header: Header) -> Dataset:
         x=x,
         dt=runs.dt,
         u=u if roles.inputs else None,
-        state_names=tuple(map(header.label, roles.state)),
+        y=y if roles.outputs else None,
+        state_names=tuple(map(header.label, roles.state)) or None,
+        output_names=tuple(map(header.label, roles.outputs)) or None,
         input_names=tuple(map(header.label, roles.inputs)) or None,
         parameters=dict(zip(map(header.label, roles.parameters), parameters.T, strict=True)),
         dt_tolerance=runs.tolerance,

@@ -24,6 +24,7 @@ class Dataset:
         x: The states, (rows, dim), with NaN for what was not measured.
         dt: The step from each row to the next, and zero on the last row of a run.
         u: The inputs, (rows, inputs), if there are any.
+        y: The outputs, (rows, outputs): what was measured and is no state. NaN where it is missing.
         dxdt: The measured derivatives, if there are any.
         parameters: The value of each named physical constant, for each row.
         past_inputs: How many earlier values of the recorded inputs follow them in `u`.
@@ -36,9 +37,11 @@ class Dataset:
     x: np.ndarray
     dt: np.ndarray
     u: np.ndarray | None = None
+    y: np.ndarray | None = None
     dxdt: np.ndarray | None = None
     state_names: tuple[str, ...] | None = None
     input_names: tuple[str, ...] | None = None
+    output_names: tuple[str, ...] | None = None
     parameters: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     past_inputs: int = 0
     dt_tolerance: float = 0.0
@@ -89,10 +92,12 @@ class Dataset:
         x: Any,
         u: Any = None,
         *,
+        y: Any = None,
         dxdt: Any = None,
         parameters: Mapping[str, Any] | None = None,
         state_names: Sequence[str] | None = None,
         input_names: Sequence[str] | None = None,
+        output_names: Sequence[str] | None = None,
         missing: bool = False,
     ) -> Self:
         """Runs of states: `x` is (time, dim), (runs, time, dim) or a list of runs.
@@ -100,13 +105,24 @@ class Dataset:
         `u` and `dxdt` are shaped alike, but a single input needs no last axis. `t` has the times of
         each run, or one row that all share. Each of the `parameters` is one number, or one for each
         run. With `missing`, NaN in `x` is a value that was not measured, and a whole column of it
-        is a hidden state.
+        is a hidden state. The outputs `y` are shaped like `u`, and with them `x` may be None.
         """
+        if x is None and y is not None:
+            data = cls.from_trajectories(
+                t,
+                _as_runs(y, t),
+                u,
+                parameters=parameters,
+                input_names=input_names,
+                missing=missing,
+            )
+            names = None if output_names is None else tuple(output_names)
+            return dataclasses.replace(data, x=data.x[:, :0], y=data.x, output_names=names)
         for name, value in (("t", t), ("x", x)):
             if not isinstance(value, Sized) or not len(value):
                 raise SympzooError(f"{name} needs a row for each time, got {value!r}.")
         if np.ndim(x[0]) < 2:
-            x, u, dxdt = ([value] if value is not None else None for value in (x, u, dxdt))
+            x, u, y, dxdt = (None if each is None else [each] for each in (x, u, y, dxdt))
         times = [t] * len(x) if np.ndim(t[0]) == 0 else t
         times = [numbers("t", each, (None,)) for each in times]
         for run in times:
@@ -129,6 +145,8 @@ class Dataset:
             x=joined("x", x, missing=missing),
             dt=clock.evened(np.concatenate([np.diff(run, append=run[-1]) for run in times]), t),
             u=None if u is None else joined("u", [_as_columns(run) for run in u]),
+            y=None if y is None else joined("y", [*map(_as_columns, y)], missing=missing),
+            output_names=None if output_names is None else tuple(output_names),
             dxdt=None if dxdt is None else joined("dxdt", dxdt),
             parameters=_for_each_row(parameters, [len(run) for run in times]),
             state_names=None if state_names is None else tuple(state_names),
@@ -147,6 +165,18 @@ class Dataset:
     def hidden(self) -> np.ndarray:
         """For each state, whether it was never measured."""
         return np.isnan(self.x).all(0)
+
+    @property
+    def measured(self) -> np.ndarray:
+        """The states that are not hidden, and then the outputs: (rows, channels)."""
+        states = self.x[:, ~self.hidden]
+        return states if self.y is None else np.hstack([states, self.y])
+
+    @property
+    def observed(self) -> list[int]:
+        """The place of each of those among all the states and the outputs."""
+        outputs = range(self.dim, self.dim + (0 if self.y is None else self.y.shape[1]))
+        return [*np.flatnonzero(~self.hidden).tolist(), *outputs]
 
     @property
     def run_numbers(self) -> np.ndarray:
@@ -182,7 +212,7 @@ class Dataset:
                     f"One dataset has the parameters {list(self.parameters)}, and the other has "
                     f"{list(other.parameters)}."
                 )
-        columns: dict[str, Any] = {"dxdt": None}  # Unless all have it.
+        columns: dict[str, Any] = {"dxdt": None, "y": None}  # Unless all have them.
         columns |= _stacked([part._columns() for part in parts])
         return dataclasses.replace(
             self,
@@ -248,7 +278,7 @@ class Dataset:
         """
         is_step = self.dt > 0
         held = np.zeros_like(is_step)
-        held[is_step] = steps_to_hold_out(self.x[is_step], share, stretches, seed)
+        held[is_step] = steps_to_hold_out(self.measured[is_step], share, stretches, seed)
         return self._steps(is_step & ~held), self._steps(held)
 
 
@@ -262,6 +292,12 @@ def _as_columns(u: Any) -> Any:
     """Inputs as (rows, inputs), where a single one may have come as a 1-D array."""
     is_flat = all(map(np.isscalar, u)) if isinstance(u, list | tuple) else np.ndim(u) == 1
     return np.asarray(u)[:, None] if is_flat else u
+
+
+def _as_runs(y: Any, t: Any) -> Any:
+    """Outputs in the shape of states. A row for each time is one run."""
+    is_one_run = np.ndim(t[0]) == 0 and len(y) == len(t) and np.ndim(y[0]) < 2
+    return _as_columns(y) if is_one_run else [_as_columns(run) for run in y]
 
 
 def _one_for_each(name: str, value: Any, count: int) -> np.ndarray:

@@ -17,6 +17,7 @@ class Roles(NamedTuple):
     time: str | None
     state: list[str]
     measured: list[str]
+    outputs: list[str]
     inputs: list[str]
     parameters: list[str]
     trajectory: list[str]
@@ -25,7 +26,7 @@ class Roles(NamedTuple):
 
     @property
     def values(self) -> list[str]:
-        return [*self.measured, *self.inputs, *self.parameters]
+        return [*self.measured, *self.outputs, *self.inputs, *self.parameters]
 
     @property
     def options(self) -> dict[str, str]:
@@ -33,6 +34,7 @@ class Roles(NamedTuple):
         by_option = {
             "time": [] if self.time is None else [self.time],
             "state": self.measured,
+            "outputs": self.outputs,
             "inputs": self.inputs,
             "parameters": self.parameters,
             "trajectory": self.trajectory,
@@ -52,6 +54,7 @@ class Request:
     time: Any
     state: Any
     observed: Any
+    outputs: Any
     inputs: Any
     parameters: Any
     trajectory: Any
@@ -63,7 +66,7 @@ class Request:
     @property
     def likely_names(self) -> list[str]:
         """Those by which the header can be found."""
-        given = self.time, self.state, self.inputs, self.parameters, self.trajectory
+        given = self.time, self.state, self.outputs, self.inputs, self.parameters, self.trajectory
         return likely_names(given, self.columns)
 
     def matched(self, header: Header) -> tuple[Roles, Header, list[str]]:
@@ -77,18 +80,23 @@ class Request:
             time = None
         measured = state if self.observed is None else header.listed(self.observed)
         trajectory = [] if self.trajectory is None else [str(self.trajectory)]
-        roles = Roles(time, state, measured, inputs, parameters, trajectory, angles, degrees)
-        header, notes = header.for_names(list(roles.options), more=self.state is None)
-        if self.state is None:
+        outputs = header.listed(self.outputs)
+        roles = Roles(
+            time, state, measured, outputs, inputs, parameters, trajectory, angles, degrees
+        )
+        takes_the_rest = self.state is None and not outputs
+        header, notes = header.for_names(list(roles.options), more=takes_the_rest)
+        if takes_the_rest:
             taken = header.positions(roles._replace(measured=[]).options).values()
             free = [i for i in header.offered if i not in taken]
             state = [header.cells[i] for i in free if i not in header.worded]
             if words := [header.cells[i] for i in free if i in header.worded]:
                 notes.append(f"{header.where}: {', '.join(words)} holds words, and is left out.")
             roles = roles._replace(state=state, measured=measured or state)
-        for names, known in ((measured + angles, state), (degrees, state + inputs + parameters)):
+        columns = state + outputs + inputs + parameters
+        for names, known in ((measured + angles, state), (degrees, columns)):
             for stranger in (name for name in names if name not in known):
                 raise unknown("state", stranger, known)
-        if not roles.measured:
+        if not roles.measured and not outputs:
             raise header.error("no state is read.", "Name at least one with `state=`.")
         return roles, header, notes

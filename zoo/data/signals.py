@@ -35,8 +35,8 @@ def _roughness(data: Dataset, order: int) -> np.ndarray:
 
 
 def rows_per_radian(data: Dataset) -> int:
-    """After how many rows the states keep half of their correlation: one radian of a swing."""
-    x = np.ma.masked_invalid(data.x[:100_000, ~data.hidden])
+    """After how many rows the signals keep half of their correlation: one radian of a swing."""
+    x = np.ma.masked_invalid(data.measured[:100_000])
     z = (x - x.mean(0)) / x.std(0)
     run = data.run_numbers[: len(z)]
     lag = 1
@@ -47,15 +47,19 @@ def rows_per_radian(data: Dataset) -> int:
 
 def warmup_rows(data: Dataset) -> int:
     """Enough rows to find the whole state through the noise."""
-    return max(rows_per_radian(data), 4 * data.dim // int(np.count_nonzero(~data.hidden)))
+    return max(rows_per_radian(data), 4 * data.dim // len(data.observed))
 
 
 def filled(data: Dataset, pace: int) -> Dataset:
     """A copy with a guess for every value that was not measured, smoothed over `pace` rows.
 
     Gaps are interpolated. The hidden states are taken as the rates of the measured ones, in
-    order, and then as the rates of those: a momentum, for a measured position.
+    order, and then as the rates of those: a momentum, for a measured position. If no state was
+    measured, the outputs stand in for the first ones.
     """
+    if data.hidden.all() and data.y is not None:
+        x = np.hstack([data.y, data.x])[:, : data.dim]
+        return dataclasses.replace(data, x=filled(as_states(data, x), pace).x)
     x, (hidden,), (observed,) = data.x.copy(), np.nonzero(data.hidden), np.nonzero(~data.hidden)
     for run in data.runs():
         t = data.t[run]
@@ -65,6 +69,17 @@ def filled(data: Dataset, pace: int) -> Dataset:
             # q̇ = p and ṗ = −q, so the sign keeps the pair canonical whichever one was measured.
             x[run, column] = np.sign(column - source) * _rate(t, x[run, source], pace)
     return dataclasses.replace(data, x=np.where(np.isnan(x), np.nanmean(x, axis=0), x))
+
+
+def as_states(data: Dataset, values: np.ndarray) -> Dataset:
+    """The same rows and runs with these columns as their states, and no outputs."""
+    return Dataset(t=data.t, x=values, dt=data.dt)
+
+
+def with_rates(data: Dataset, values: np.ndarray, count: int, pace: int) -> np.ndarray:
+    """Columns along the data's rows, and their first derivatives: (rows, 1 + count, columns)."""
+    padded = np.pad(values, ((0, 0), (0, count * values.shape[1])), constant_values=np.nan)
+    return filled(as_states(data, padded), pace).x.reshape(len(values), 1 + count, -1)
 
 
 def _interpolated(t: np.ndarray, values: np.ndarray, otherwise: float) -> np.ndarray:

@@ -14,7 +14,7 @@ _MOST_RADIANS = 150
 
 
 def forecasts(forecast: Forecast) -> Figure:
-    """The first measured states with their forecasts, and the residuals of them all."""
+    """The first measured states and outputs with their forecasts, and the residuals of them all."""
     shown = measured_states(forecast)[: MOST_STATES - 1]
     *axes, last = panels(len(shown) + 1)
     for state, ax in zip(shown, axes, strict=True):
@@ -24,23 +24,24 @@ def forecasts(forecast: Forecast) -> Figure:
 
 
 def measured_states(forecast: Forecast) -> list[int]:
-    return np.flatnonzero(~forecast.data.hidden)[:MOST_STATES].tolist()
+    """The columns of `data.measured` that are drawn."""
+    return list(range(len(forecast.measured_rmse)))[:MOST_STATES]
 
 
 def draw_state(forecast: Forecast, state: int, ax: Axes, rows_of: str = "row") -> None:
     """As many of the first rows as can be told apart."""
-    data, name = forecast.data, forecast.state_names[state]
+    data, name = forecast.data, list(forecast.measured_rmse)[state]
     rows = np.arange(min(len(data.t), max(200, _MOST_RADIANS * rows_per_radian(data))))
     labelled(ax, f"Forecasts of {name}", rows_of, name)
-    ax.plot(rows, data.x[rows, state], ".", color="0.55", markersize=3, label="measured")
-    ax.plot(rows, forecast.x[rows, state], linewidth=1, label="forecast")
+    ax.plot(rows, data.measured[rows, state], ".", color="0.55", markersize=3, label="measured")
+    ax.plot(rows, forecast.predicted[rows, state], linewidth=1, label="forecast")
     legend(ax)
 
 
 def draw_residuals(forecast: Forecast, ax: Axes, rows_of: str = "row") -> None:
     labelled(ax, "Residuals of the forecasts", rows_of, "error / the state's deviation")
     for i in measured_states(forecast):
-        measured = forecast.data.x[:, i]
-        errors = (forecast.x[:, i] - measured) / (np.nanstd(measured) or 1.0)
-        ax.plot(errors, linewidth=0.7, alpha=0.8, label=plain(forecast.state_names[i]))
+        measured = forecast.data.measured[:, i]
+        errors = (forecast.predicted[:, i] - measured) / (np.nanstd(measured) or 1.0)
+        ax.plot(errors, linewidth=0.7, alpha=0.8, label=plain(list(forecast.measured_rmse)[i]))
     legend(ax)

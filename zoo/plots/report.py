@@ -50,7 +50,7 @@ def _amplitude(report: Report, ax: Axes) -> None:
     """For a model with no energy of its own: what is proportional to it in a small swing."""
     data = report.recording
     labelled(ax, "Energy of the data, by its squared amplitude", "t", "share of the mean")
-    x = data.x[:, measured_states(report.forecast)]
+    x = data.measured[:, measured_states(report.forecast)]
     deviations = np.nanstd(x, axis=0)
     z = (x - np.nanmean(x, axis=0)) / np.where(deviations > 0, deviations, 1.0)
     size = np.nan_to_num(z**2).sum(1)

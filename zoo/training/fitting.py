@@ -83,7 +83,7 @@ def fit(
         validation: The share of the data to hold out, or a dataset. With 0, the training error
             chooses the weights.
         window: Fit runs of up to this many steps, each from an unknown start; 1 fits single steps.
-            By default, windows are used if the data is noisy or a state is hidden.
+            By default, windows are used if the data is noisy, or has outputs or hidden states.
         optimizer: Any optax optimiser. The default is Levenberg–Marquardt up to 3,000 weights.
         iterations: The most iterations; one of optax's is 50 updates. The default goes by size.
         max_seconds: A budget in wall-clock time. Without one, a seed fixes the result.
@@ -106,6 +106,10 @@ def fit(
         if value is not None and not 0 <= value < math.inf:
             raise SympzooError(f"{name} must be zero or more, got {value}.")
     data = matched(model, data)
+    if model.output_count and data.y is None:
+        raise SympzooError(
+            "The model has outputs, and the data has none. Name them with `outputs=`."
+        )
     if isinstance(validation, Dataset):
         validation = matched(model, validation, like=data)
         if not keep_outliers:
@@ -174,7 +178,7 @@ def _result(model: Model, trained: Trained, search: Search, data: Dataset, plan:
         window=trained.window,
         data=trained.data,
         held_out=trained.held_out if holds_out else trained.data,
-        outliers=np.flatnonzero((np.isnan(trained.data.x) > np.isnan(data.x)).any(1)),
+        outliers=np.flatnonzero((np.isnan(trained.data.measured) > np.isnan(data.measured)).any(1)),
     )
 
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.signals import filled, noise_level, rows_per_radian, warmup_rows
+from sympzoo.data.signals import as_states, filled, noise_level, rows_per_radian, warmup_rows
 from sympzoo.models import checks, guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, failed_step
@@ -17,7 +17,7 @@ from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training import thresholds
 from sympzoo.training.pairing import matched
 from sympzoo.training.segments import Segments
-from sympzoo.training.shooting import free_run
+from sympzoo.training.shooting import signals
 
 _FREE_PADDING = 100_000  # So many needless steps take less time than compiling another length.
 
@@ -28,15 +28,19 @@ class Forecast:
 
     Attributes:
         x: The states forecast for each row of the data, hidden ones too. NaN in the warm-up.
+        y: The same for the outputs, if the model has any.
         starts: The row from which each forecast runs.
         steps: How many steps the longest one takes.
-        rmse: Of each state: NaN if it is hidden, and infinite if a forecast blew up.
+        rmse: Of each output, if the data has any, and otherwise of each state. NaN for one that is
+            hidden, and infinite if a forecast blew up.
         outside: The share of the forecast rows that lay outside the model's limits.
         notes: What the user should know before trusting the model.
         data: What was forecast, with the model's angles unwrapped.
+        measured_rmse: For each column of `data.measured`, by its name.
     """
 
     x: np.ndarray = dataclasses.field(repr=False)
+    y: np.ndarray | None = dataclasses.field(repr=False)
     starts: np.ndarray = dataclasses.field(repr=False)
     steps: int
     rmse: np.ndarray
@@ -44,15 +48,21 @@ class Forecast:
     notes: list[str]
     data: Dataset = dataclasses.field(repr=False)
     state_names: tuple[str, ...] = dataclasses.field(repr=False)
+    measured_rmse: dict[str, float] = dataclasses.field(repr=False)
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """The forecasts of `data.measured`."""
+        return (self.x if self.y is None else np.hstack([self.x, self.y]))[:, self.data.observed]
 
     @property
     def figures(self) -> dict[str, Any]:
-        """The error of each measured state, beside the data's own deviation."""
-        measured = {self.state_names[i]: i for i in np.flatnonzero(~self.data.hidden)}
+        """The error of all that was measured, beside the data's own deviation."""
+        deviations = np.nanstd(self.data.measured, axis=0).tolist()
         return {
             "forecast_steps": self.steps,
-            "forecast_rmse": {name: float(self.rmse[i]) for name, i in measured.items()},
-            "data_deviation": {k: float(np.nanstd(self.data.x[:, i])) for k, i in measured.items()},
+            "forecast_rmse": self.measured_rmse,
+            "data_deviation": dict(zip(self.measured_rmse, deviations, strict=True)),
             "share_outside_limits": self.outside,
         }
 
@@ -76,11 +86,12 @@ def forecast(
         raise SympzooError(f"No run is longer than the warm-up of {warmup} rows.")
     starts, guess = np.array([span.start for span in spans]), np.zeros_like(data.x)
     guess[starts] = _states_at(model, data, starts, warmup)
-    x = np.full_like(data.x, np.nan)
-    taken = [_run_along(model, data, guess, group, into=x) for group in _of_like_length(spans)]
+    run = np.full((len(data.t), model.dim + model.output_count), np.nan)
+    taken = [_run_along(model, data, guess, group, into=run) for group in _of_like_length(spans)]
     steps_taken = jax.tree.map(lambda *parts: np.concatenate(parts), *taken)
     rows = np.concatenate([np.arange(span.start + 1, span.stop) for span in spans])
-    errors = np.where(np.isfinite(x[rows]), x[rows], np.inf) - data.x[rows]
+    found = run[np.ix_(rows, data.observed)]
+    errors = np.where(np.isfinite(found), found, np.inf) - data.measured[rows]
     with np.errstate(over="ignore", invalid="ignore"):
         rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
     outside = 1 - float(np.mean(guard.inside(model.card, *steps_taken)))
@@ -88,9 +99,20 @@ def forecast(
     if outside:
         breach = guard.first_breach(model.card, *steps_taken)
         notes.append(f"In {100 * outside:.3g}% of the steps a limit was passed: {breach}.")
-    names = model.card.state_names
-    longest = max(span.stop - span.start for span in spans) - 1
-    return Forecast(x, starts, longest, rmse, outside, notes, data, names)
+    card, of_all = model.card, np.full(run.shape[1], np.nan)
+    names, of_all[data.observed] = card.state_names + card.output_names, rmse
+    return Forecast(
+        x=run[:, : model.dim],
+        y=run[:, model.dim :] if model.output_count else None,
+        starts=starts,
+        steps=max(span.stop - span.start for span in spans) - 1,
+        rmse=of_all[: model.dim] if data.y is None else of_all[model.dim :],
+        outside=outside,
+        notes=notes,
+        data=data,
+        state_names=card.state_names,
+        measured_rmse={names[i]: float(of_all[i]) for i in data.observed},
+    )
 
 
 def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) -> np.ndarray:
@@ -99,7 +121,7 @@ def estimate_state(model: Model, data: Dataset, *, warmup: int | None = None) ->
     run = data.runs()[-1]
     rows = warmup_rows(data) if warmup is None else checks.whole("warmup", warmup, 1)
     rows = min(rows, run.stop - run.start)
-    if np.isnan(data.x[run.stop - rows : run.stop, ~data.hidden]).all(0).any():
+    if np.isnan(data.measured[run.stop - rows : run.stop]).all(0).any():
         raise SympzooError(f"A state is missing from all of the last {rows} rows.")
     state = _states_at(model, data, np.array([run.stop - 1]), rows)[0]
     if not np.isfinite(state).all():
@@ -121,18 +143,17 @@ def _run_along(
 ) -> tuple[Any, ...]:
     """Write the run from the first row of each span. Returns each step's state, dt and drive."""
     segments = Segments.of(model, data, guess, spans)
-    path, is_step = segments.run(free_run, model), segments.in_data[:, 1:]
+    path, is_step = segments.run(signals, model), segments.in_data[:, 1:]
     into[segments.rows[:, 1:][is_step]] = path[:, 1:][is_step]
-    arguments = path, segments.stacked.dt, segments.stacked.drive
+    arguments = path[..., : model.dim], segments.stacked.dt, segments.stacked.drive
     return jax.tree.map(lambda column: column[:, :-1][is_step], arguments)
 
 
 def _notes_on(data: Dataset, rmse: np.ndarray) -> list[str]:
-    measured = ~data.hidden
     if np.isinf(rmse).any():
         return ["A forecast blew up. Are the data's units those that the model was trained in?"]
-    deviation, noise = np.nanstd(data.x[:, measured], axis=0), noise_level(data)[measured]
-    if (rmse[measured] < np.clip(3 * noise, deviation / 5, deviation / 2)).all():
+    deviation, noise = np.nanstd(data.measured, axis=0), noise_level(as_states(data, data.measured))
+    if (rmse < np.clip(3 * noise, deviation / 5, deviation / 2)).all():
         return []
     return [
         "The forecasts are far from the data. Unless the motion is chaotic, a state or an input "
@@ -148,7 +169,7 @@ def _warmup(data: Dataset, asked: int | None) -> int:
 
 def _spans(data: Dataset, steps: int, warmup: int) -> Iterator[slice]:
     """The rows of each forecast. One is put off until its warm-up has seen every measured state."""
-    seen = np.cumsum(np.pad(~np.isnan(data.x[:, ~data.hidden]), ((1, 0), (0, 0))), axis=0)
+    seen = np.cumsum(np.pad(~np.isnan(data.measured), ((1, 0), (0, 0))), axis=0)
     for run in data.runs():
         start = run.start + warmup - 1
         while start < run.stop - 1:
@@ -159,14 +180,18 @@ def _spans(data: Dataset, steps: int, warmup: int) -> Iterator[slice]:
 
 def _states_at(model: Model, data: Dataset, rows: np.ndarray, warmup: int) -> np.ndarray:
     """The ends of the model's runs that best fit the `warmup` rows up to each of these."""
-    if warmup * np.count_nonzero(~data.hidden) < data.dim:
+    if warmup * len(data.observed) < data.dim or (warmup == 1 and data.hidden.any()):
         raise SympzooError(f"A warm-up of {warmup} rows cannot determine {data.dim} states.")
     if warmup == 1:
         return data.x[rows]
     # The warm-up rows alone, so that not even the first guess has seen what is to be forecast.
     early = data.only([slice(row + 1 - warmup, row + 1) for row in rows])
-    segments = Segments.of(model, early, filled(early, rows_per_radian(data)).x, early.runs())
-    spread = centre_and_spread(data.x[:, ~data.hidden])[1]
+    if data.y is None:
+        guess = filled(early, rows_per_radian(data)).x
+    else:  # The states may be any coordinates at all, so their middle is the safest start.
+        guess = np.where(np.isnan(early.x), model.scaling.on_host()[0], early.x)
+    segments = Segments.of(model, early, guess, early.runs())
+    spread = centre_and_spread(data.measured)[1]
     # A rough pass shows how well each measured state can be followed, and so its noise.
     segments = segments.with_noise(thresholds.FIRST_NOISE * spread).with_best_starts(model, 10)[0]
     noise = np.maximum(segments.rms(...), np.finfo(model.dtype).eps ** 0.5 * spread)

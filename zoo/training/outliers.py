@@ -25,14 +25,15 @@ _MOST_NEIGHBOURS, _MOST_NAMED = 2000, 10
 
 def without(data: Dataset, rows: np.ndarray) -> Dataset:
     """A copy in which the marked rows were not measured."""
-    return dataclasses.replace(data, x=np.where(rows[:, None], np.nan, data.x))
+    x, y = (a if a is None else np.where(rows[:, None], np.nan, a) for a in (data.x, data.y))
+    return dataclasses.replace(data, x=x, y=y)
 
 
 def like(data: Dataset, other: Dataset, rows: np.ndarray) -> np.ndarray:
     """Marks the rows that have the time and the values of the marked rows of another dataset."""
 
     def records(data: Dataset) -> np.ndarray:
-        table = np.nan_to_num(np.column_stack([data.t, data.x]))
+        table = np.nan_to_num(np.column_stack([data.t, data.measured]))
         return table.view(f"V{table[0].nbytes}").ravel()
 
     return np.isin(records(data), records(other)[rows])
@@ -44,7 +45,7 @@ def far_out(data: Dataset) -> np.ndarray:
     They would spoil the units and the checks, which come before any fit.
     """
     marked = np.zeros(len(data.t), bool)
-    for column in data.x[:, ~data.hidden].T:
+    for column in data.measured.T:
         distances = np.nan_to_num(np.abs(column - np.nanmedian(column)))
         marked |= _above_a_gap(distances, thresholds.FAR_OUT, thresholds.MAX_OUTLIER_SHARE)
     # A long stretch of such rows is motion, and so is a run that has no others.

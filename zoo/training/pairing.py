@@ -1,7 +1,6 @@
 """Matching a dataset to a model: the pairs that it trains on, and the card that they earn it."""
 
 import dataclasses
-import itertools
 
 import numpy as np
 
@@ -23,13 +22,21 @@ def matched(model: Model, data: Dataset, like: Dataset | None = None) -> Dataset
     checked_dtype(model.dtype)
     if not isinstance(data, Dataset):
         raise SympzooError(f"The data must be a Dataset, got {type(data).__name__}.")
+    outputs = 0 if data.y is None else data.y.shape[1]
+    if outputs and outputs != model.output_count:
+        raise SympzooError(
+            f"The model has {model.output_count} outputs, and the data has {outputs}."
+        )
+    if outputs and not data.dim:
+        data = dataclasses.replace(data, x=np.full((len(data.t), model.dim), np.nan))
     if data.dim != model.dim:
         raise SympzooError(f"The model has {model.dim} states, and the data has {data.dim}.")
     card = model.card
     recorded = model.signature.recorded_inputs
     if card.past_inputs and data.u is not None and data.u.shape[1] == len(recorded):
         data = data.with_past_inputs(card.past_inputs)
-    for mine, given in (card.state_names, data.state_names), (card.input_names, data.input_names):
+    for kind in ("state_names", "input_names", "output_names"):
+        mine, given = getattr(card, kind), getattr(data, kind)
         # An untrained model has no default step, and its names mean nothing yet.
         if card.dt and given and given != mine and sorted(given) == sorted(mine):
             raise SympzooError(
@@ -45,7 +52,9 @@ def matched(model: Model, data: Dataset, like: Dataset | None = None) -> Dataset
             raise SympzooError(f"The data varies {name}, which is not a parameter of the model.")
     if not len(data):
         raise SympzooError("The data holds no step: a run needs at least two rows.")
-    if data.hidden.all():
+    if data.y is not None and np.isnan(data.y).all(0).any():
+        raise SympzooError("An output of the data has no measured value.")
+    if not data.observed:
         raise SympzooError("The data holds no measured value.")
     if model.uses_time:
         require_resolved(data.t, data.dt, model.dtype)
@@ -73,9 +82,11 @@ def pairs_for(model: Model, data: Dataset) -> Pair:
 def named_after(model: Model, data: Dataset) -> Model:
     """The model under the data's names, without what its card said of earlier training."""
     states = data.state_names or model.card.state_names
+    outputs = data.output_names or model.card.output_names
     return model.with_card(
         state_names=states,
-        measured=tuple(itertools.compress(states, ~data.hidden)) if data.hidden.any() else (),
+        output_names=outputs,
+        measured=tuple((states + outputs)[i] for i in data.observed) if data.hidden.any() else (),
         past_inputs=data.past_inputs or model.card.past_inputs,
         input_names=data.input_names or model.card.input_names,
         **{"dt": None, "limits": None, "system": None, "weights_hash": None},

@@ -12,6 +12,7 @@ from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.training import outliers, thresholds
+from sympzoo.training.hidden import guessed_states
 from sympzoo.training.limits import limited_to_data
 from sympzoo.training.pairing import pairs_for
 from sympzoo.training.problem import Problem
@@ -51,10 +52,11 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
     # 2. Hold some data out. Windows need longer stretches of it than single steps do.
     windows, noise = _windows_needed(data, plan.window), _possible_noise(data, plan.window)
     training, held_out = _split(data, plan.validation, search.seed, long=windows or noise.any())
-    all_pairs, pairs, held_out_pairs = (
-        pairs_for(model, filled(part, rows_per_radian(data)) if windows else part)
+    parts = [
+        guessed_states(model, part, rows_per_radian(data)) if windows else part
         for part in (data, training, held_out)
-    )
+    ]
+    all_pairs, pairs, held_out_pairs = (pairs_for(model, part) for part in parts)
 
     # 3. Refuse data that does not suit the model.
     model.check_terms(all_pairs)
@@ -65,6 +67,8 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
     model = model if plan.frozen else model.shaped_for(pairs)
     problem = Problem.of(model, pairs, model.spread_of(pairs.x), frozen=plan.frozen)
     start = best_start(model, problem, pairs, search.seed)
+    if data.y is not None and not any(name.startswith("learned_output") for name in plan.frozen):
+        start = _with_output_guess(start, parts[1])
 
     # 5. Noise can be told from rough but exact motion only by a first fit.
     if windows or noise.any():
@@ -79,6 +83,7 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
                 search,
                 training,
                 held_out,
+                guesses=np.concatenate([parts[1].x, parts[2].x]),
                 steps=plan.window,
                 frozen=plan.frozen,
                 keep_outliers=plan.keep_outliers,
@@ -116,13 +121,22 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
     return Trained(trained.with_fixed_size(), window, data, held_out)
 
 
+def _with_output_guess(model: Model, data: Dataset) -> Model:
+    y = data.measured[:, data.dim :]
+    rows = ~np.isnan(y).any(1)
+    u = None if data.u is None else data.u[rows]
+    return model.with_output_guess(data.x[rows], u, y[rows]) if rows.any() else model
+
+
 def _windows_needed(data: Dataset, window: int | None) -> bool:
     """Whether the user asks for windows, or too few steps were measured in full to do without."""
     if window is None:
-        return bool(np.isnan(data.x).any()) and 2 * len(data.pairs().x) < len(data)
+        is_sparse = bool(np.isnan(data.x).any()) and 2 * len(data.pairs().x) < len(data)
+        return is_sparse or data.y is not None
     checks.whole("window", window, 1, thresholds.MAX_WINDOW)
-    if window == 1 and data.hidden.any():
-        raise SympzooError("Hidden states cannot be found from single steps. Leave out `window=`.")
+    if window == 1 and (data.hidden.any() or data.y is not None):
+        what = "Hidden states" if data.hidden.any() else "Outputs"
+        raise SympzooError(f"{what} cannot be found from single steps. Leave out `window=`.")
     if window > 1 and 2 * len(data.runs()) > len(data):
         raise SympzooError("Windows need runs of several steps, and this data is separate pairs.")
     return window > 1
@@ -131,7 +145,7 @@ def _windows_needed(data: Dataset, window: int | None) -> bool:
 def _possible_noise(data: Dataset, window: int | None) -> np.ndarray:
     """What looks like the noise of each state, where that could call for windows."""
     is_open = window is None and data.dim <= thresholds.MAX_STATES_FOR_WINDOWS
-    return noise_level(data) if is_open else np.zeros(data.dim)
+    return noise_level(data) if is_open and data.y is None else np.zeros(data.dim)
 
 
 def _split(
@@ -139,7 +153,7 @@ def _split(
 ) -> tuple[Dataset, Dataset]:
     """The data to train on, and the data that chooses the weights."""
     if isinstance(validation, Dataset):
-        if (validation.hidden != data.hidden).any():
+        if validation.observed != data.observed:
             raise SympzooError("The validation data must measure the same states as the data.")
         return data, validation
     if not validation:

@@ -38,11 +38,13 @@ class Objective(NamedTuple):
             sample: the derivative of the errors and then the penalties, (terms, weights).
             The default is autodiff.
         loops: Whether a sample is many steps, one after another.
+        blind_to: The parts of a model that its errors do not depend on, which must not decay.
     """
 
     terms: Callable[[Model, Any], Terms]
     jacobian: Callable[[Callable[[jax.Array], Model], jax.Array, Any], jax.Array] | None = None
     loops: bool = False
+    blind_to: tuple[str, ...] = ()
 
 
 def _terms_of_a_step(model: Model, pair: Pair) -> Terms:
@@ -50,7 +52,7 @@ def _terms_of_a_step(model: Model, pair: Pair) -> Terms:
     return member.residual(pair), member.penalty(pair)
 
 
-ONE_STEP = Objective(_terms_of_a_step)
+ONE_STEP = Objective(_terms_of_a_step, blind_to=("learned_output", "functions.output"))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -103,7 +105,8 @@ class Problem:
         start = _as_vector(trained)
         decays = [
             np.full(array.shape, getattr(weight, "decay", 1.0)).ravel()
-            for _, weight in nnx.to_flat_state(trained)
+            * (not ".".join(map(str, path)).startswith(objective.blind_to))
+            for path, weight in nnx.to_flat_state(trained)
             for array in jax.tree.leaves(weight)
         ]
         groups = [np.stack([np.full(d.size, i), d], axis=1) for i, d in enumerate(decays)]

@@ -57,7 +57,7 @@ def report(result: FitResult) -> Report:
     ahead, states = forecast(model, held_out, steps=steps, warmup=warmup), recording.x
     if data.hidden.any():
         states = np.where(np.isnan(states), forecast(model, recording, steps=steps).x, states)
-    missing = np.delete(np.isnan(data.x[:, ~data.hidden]), result.outliers, axis=0)
+    missing = np.delete(np.isnan(data.measured), result.outliers, axis=0)
     figures: dict[str, Any] = {
         "model": model.card.architecture,
         "steps": len(data),
@@ -128,9 +128,9 @@ def _sizes(terms: dict[str, np.ndarray], names: tuple[str, ...]) -> dict[str, An
 def _on_running_away(model: Model, whole: Forecast) -> list[str]:
     """A note if one free run along each recording leaves the range that the data keeps to."""
     data = whole.data
-    bounded = np.setdiff1d(np.flatnonzero(~data.hidden), model.angles)
-    centre, spread = centre_and_spread(data.x[:, bounded])
-    distances = np.abs(whole.x[:, bounded] - centre) / spread
+    bounded = ~np.isin(data.observed, model.angles)
+    centre, spread = centre_and_spread(data.measured[:, bounded])
+    distances = np.abs(whole.predicted[:, bounded] - centre) / spread
     (rows,) = np.nonzero((distances > _RUNAWAY).any(1))
     if not len(rows) and not np.isinf(whole.rmse).any():
         return []
@@ -151,17 +151,17 @@ def _energy_kept(model: Model, data: Dataset, warmup: int | None) -> float:
     thirds = [np.array_split(np.r_[run], 3) for run in data.runs() if run.stop - run.start >= 30]
     if not thirds:
         return 1.0
-    scale = np.nanvar(data.x[:, ~data.hidden], axis=0)
+    scale = np.nanvar(data.measured, axis=0)
 
     def size(x: np.ndarray, third: int) -> float:
-        spreads = [np.ma.masked_invalid(x[rows[third]][:, ~data.hidden]).var(0) for rows in thirds]
+        spreads = [np.ma.masked_invalid(x[rows[third]]).var(0) for rows in thirds]
         return float(np.ma.filled(np.ma.mean(np.ma.stack(spreads) / scale), np.nan))
 
-    early, late = size(data.x, 0), size(data.x, 2)
+    early, late = size(data.measured, 0), size(data.measured, 2)
     if not late < _CLEAR_LOSS * early:
         return 1.0
     return (
         late / early
-        if late < _CLEAR_LOSS * size(forecast(model, data, warmup=warmup).x, 2)
+        if late < _CLEAR_LOSS * size(forecast(model, data, warmup=warmup).predicted, 2)
         else 1.0
     )

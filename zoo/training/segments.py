@@ -33,26 +33,27 @@ class Segments:
         rows: The recording's row at each place, (segments, length).
         in_data: Which places are no padding.
         stacked: All the segments along a leading axis, each as one window until it is `cut`.
+        seen: What would be measured along the guess, once that is a run of a model.
     """
 
     rows: np.ndarray
     in_data: np.ndarray
     stacked: Segment
+    seen: Any = None
 
     @classmethod
     def of(cls, model: Model, data: Dataset, guess: np.ndarray, stretches: Sequence[slice]) -> Self:
         start, stop = np.array([(each.start, each.stop) for each in stretches]).T[..., None]
         places = np.arange(max(2, (stop - start).max()))
         rows, in_data = np.minimum(start + places, stop - 1), start + places < stop
-        (observed,) = np.nonzero(~data.hidden)
-        measured = data.x[:, observed][rows]
+        measured = data.measured[rows]
         scored = in_data[..., None] & ~np.isnan(measured)
         following = np.minimum(rows + 1, stop - 1)
         inputs = (None, None) if data.u is None else (data.u[rows], data.u[following])
         parameters = {name: values[rows] for name, values in data.parameters.items()}
         drive = model.signature.taken_from(Drive(data.t[rows], *inputs, parameters))
         segment = Segment(
-            observed=np.tile(observed, (len(rows), 1)),
+            observed=np.tile(data.observed, (len(rows), 1)),
             measured=np.nan_to_num(measured),
             weight=scored,
             inverse_noise=scored,
@@ -81,10 +82,10 @@ class Segments:
         """With this noise in each measured state."""
         return self.having(inverse_noise=self.stacked.weight / noise)
 
-    def path(self, otherwise: np.ndarray) -> np.ndarray:
-        """The guess for each row of the recording, or `otherwise` where no segment has the row."""
+    def along_rows(self, values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+        """Values at each place, by the recording's rows; `otherwise` where no segment has one."""
         x = otherwise.copy()
-        x[self.rows[self.in_data]] = self.stacked.guess[self.in_data]
+        x[self.rows[self.in_data]] = values[self.in_data]
         return x
 
     def as_forecasts(self, warmup: int) -> Self:
@@ -94,9 +95,8 @@ class Segments:
         return self.having(inverse_noise=inverse_noise, weight=weight)
 
     def errors(self) -> np.ndarray:
-        """The guess less the measurement, where that is scored."""
-        seen = self.stacked.guess[..., self.stacked.observed[0].astype(int)]
-        return np.where(self.stacked.weight, seen - self.stacked.measured, 0.0)
+        """What the run shows less the measurement, where that is scored."""
+        return np.where(self.stacked.weight, self.seen - self.stacked.measured, 0.0)
 
     def rms(self, which: Any) -> np.ndarray:
         """The error of each measured state, over these segments."""
@@ -120,21 +120,21 @@ class Segments:
         """
         segment, window = np.arange(len(self.rows))[:, None], self.stacked.window_start.astype(int)
         best, least = self.stacked.guess, np.full(window.shape, np.inf)
-        trial = best
+        trial, best_seen = best, np.full_like(self.stacked.measured, np.nan)
         for _ in range(steps):
-            path, change = self.having(guess=trial).run(refined, model)
+            path, seen, change = self.having(guess=trial).run(refined, model)
             with np.errstate(over="ignore", invalid="ignore"):
-                misfit = np.sum(
-                    (self.having(guess=path).errors() * self.stacked.inverse_noise) ** 2, axis=2
-                )
+                errors = dataclasses.replace(self, seen=seen).errors()
+                misfit = np.sum((errors * self.stacked.inverse_noise) ** 2, axis=2)
                 misfit[~np.isfinite(path).all(2)] = np.inf
                 cost = np.zeros(window.shape)
                 np.add.at(cost, (segment, window), misfit)
                 better = cost[segment, window] < least
                 best = np.where(better[..., None], path, best)
+                best_seen = np.where(better[..., None], seen, best_seen)
                 least = np.where(better, cost[segment, window], least)
                 trial = np.where(better[..., None], path + change, (best + trial) / 2)
-        return self.having(guess=best), least.max(1) < np.inf
+        return dataclasses.replace(self.having(guess=best), seen=best_seen), least.max(1) < np.inf
 
 
 @compiled("function", options=QUICKLY)

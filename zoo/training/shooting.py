@@ -23,7 +23,7 @@ class Segment(NamedTuple):
     """Windows end to end. All but `observed` have an entry for each row.
 
     Attributes:
-        observed: The indices of the measured states.
+        observed: The indices of what is measured, among the states and then the outputs.
         measured: Their values, and zero where one is missing.
         weight: Of each value's error, and zero where it does not count.
         inverse_noise: One over the noise of each value that helps to decide its window's start.
@@ -52,18 +52,24 @@ def free_run(model: Model, segment: Segment) -> jax.Array:
     return jax.lax.scan(step, segment.guess[0], _rows(segment))[1]
 
 
-def refined(model: Model, segment: Segment) -> tuple[jax.Array, jax.Array]:
-    """The run from the guesses, and its change under one Gauss–Newton step on the starts."""
+def signals(model: Model, segment: Segment) -> jax.Array:
+    """The state and the outputs at each row of that run."""
+    return jax.vmap(model.signals)(free_run(model, segment), segment.drive)
+
+
+def refined(model: Model, segment: Segment) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """That run, what is measured of it, and its change by a Gauss–Newton step on the starts."""
 
     def moved(offset: jax.Array) -> tuple[jax.Array, jax.Array]:
-        path = free_run(
+        path = signals(
             model, segment._replace(guess=segment.guess + offset * model.scaling.scale[...])
         )
         return path, path
 
     by_start, path = jax.jacfwd(moved, has_aux=True)(jnp.zeros_like(segment.guess[0]))
-    misfit = _seen(segment, path) - segment.measured
-    return path, -_absorbed_by_starts(segment, by_start, misfit[..., None])[..., 0]
+    seen = _seen(segment, path)
+    change = -_absorbed_by_starts(segment, by_start, (seen - segment.measured)[..., None])
+    return path[:, : model.dim], seen, change[:, : model.dim, 0]
 
 
 def _rows(segment: Segment) -> tuple[Any, ...]:
@@ -111,7 +117,8 @@ def _product(left: jax.Array, right: jax.Array) -> jax.Array:
 
 def _solved(model: Model, segment: Segment, steps: int) -> Segment:
     def improve(guess: jax.Array, _: None) -> tuple[jax.Array, None]:
-        return jnp.add(*refined(model, segment._replace(guess=guess))), None
+        path, _, change = refined(model, segment._replace(guess=guess))
+        return path + change, None
 
     return segment._replace(guess=jax.lax.scan(improve, segment.guess, length=steps)[0])
 
@@ -125,7 +132,8 @@ def _penalties(model: Model, segment: Segment) -> jax.Array:
 
 
 def _terms(model: Model, segment: Segment) -> Terms:
-    errors = _seen(segment, _solved(model, segment, 2).guess) - segment.measured
+    path = jax.vmap(model.signals)(_solved(model, segment, 2).guess, segment.drive)
+    errors = _seen(segment, path) - segment.measured
     return jnp.where(segment.weight, segment.weight * errors, 0).ravel(), _penalties(model, segment)
 
 
@@ -139,12 +147,17 @@ def _jacobian(
     def step(carry: tuple[Any, Any], row: tuple[Any, ...]) -> tuple[tuple[Any, Any], jax.Array]:
         is_first, guess, dt, drive = row
         x, slopes = jnp.where(is_first, guess, carry[0]), jnp.where(is_first, fresh, carry[1])
-        x_next, pull_back = jax.vjp(lambda x, w: model_of(w).advance(x, dt, drive), x, theta)
-        by_state, by_weights = jax.vmap(pull_back)(jnp.eye(dim, dtype=x.dtype))
-        return (
-            x_next,
-            _product(by_state, slopes) + jnp.pad(by_weights, ((0, 0), (dim, 0))),
-        ), slopes
+
+        def carried(function: Callable[[Model, jax.Array], jax.Array]) -> tuple[Any, Any]:
+            value, pull_back = jax.vjp(lambda x, w: function(model_of(w), x), x, theta)
+            by_state, by_weights = jax.vmap(pull_back)(jnp.eye(len(value), dtype=x.dtype))
+            return value, _product(by_state, slopes) + jnp.pad(by_weights, ((0, 0), (dim, 0)))
+
+        of_signals = slopes
+        if model.output_count:
+            of_outputs = carried(lambda model, x: model.observe(x, drive))[1]
+            of_signals = jnp.concatenate([slopes, of_outputs])
+        return carried(lambda model, x: model.advance(x, dt, drive)), of_signals
 
     slopes = jax.lax.scan(step, (segment.guess[0], fresh), _rows(_solved(model, segment, 1)))[1]
     by_start, by_weights = slopes[..., :dim], slopes[..., dim:]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.signals import filled, rows_per_radian, warmup_rows
+from sympzoo.data.signals import rows_per_radian, warmup_rows
 from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import centre_and_spread
 from sympzoo.training import outliers, thresholds
@@ -48,18 +48,22 @@ def fit_windows(
     training: Dataset,
     held_out: Dataset,
     *,
+    guesses: np.ndarray,
     steps: int | None,
     frozen: Collection[str],
     keep_outliers: bool,
 ) -> Windowed:
-    """Carry a search on from its best model, with windows of up to `steps` steps."""
+    """Carry a search on from its best model, with windows of up to `steps` steps.
+
+    Args:
+        guesses: A state for each row of the training data, and then of the held-out data.
+    """
     model, pace, data = search.model, rows_per_radian(training), training.followed_by(held_out)
     usual = int(np.clip(thresholds.WINDOW_RADIANS * pace, *thresholds.WINDOW_ROWS))
-    guesses = filled(data, pace).x
     segments = Segments.of(model, data, guesses, pieces(data.runs(), steps + 1 if steps else usual))
     trains, length = segments.rows[:, 0] < len(training.t), segments.rows.shape[1]
     warmup = max(1, min(warmup_rows(training), segments.in_data[~trains].sum(1).max() // 2))
-    spread = centre_and_spread(data.x[:, ~data.hidden])[1]
+    spread = centre_and_spread(data.measured)[1]
     noise, floor = thresholds.FIRST_NOISE * spread, np.finfo(model.dtype).eps ** 0.5 * spread
     problem = Problem.of(model, segments.samples(trains), spread, objective=WINDOWS, frozen=frozen)
     schedule, reached, spikes = _schedule(warmup, length), 1, np.zeros(len(data.t), bool)
@@ -70,7 +74,7 @@ def fit_windows(
         if not sound[trains].all():
             break
         if not keep_outliers:
-            errors = (segments.path(guesses) - data.x)[:, ~data.hidden]
+            errors = segments.along_rows(segments.seen, np.nan * data.measured) - data.measured
             spikes = outliers.spikes(errors, floor)
             segments = segments.having(weight=measured * ~spikes[segments.rows, None])
         noise = np.maximum(segments.rms(trains), floor)
@@ -93,7 +97,8 @@ def fit_windows(
         reached = window - 1
         if search.cut_short:
             break
-    estimates = segments.with_best_starts(search.model, 3)[0].path(guesses)
+    segments = segments.with_best_starts(search.model, 3)[0]
+    estimates = segments.along_rows(segments.stacked.guess, guesses)
     x = np.where(np.isnan(data.x) | spikes[:, None], estimates, data.x)
     return Windowed(reached, data, spikes, dataclasses.replace(data, x=x))
 
