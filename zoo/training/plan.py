@@ -97,8 +97,7 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
     elif not search.cut_short:
         starts = itertools.chain([start], restarts(model, problem, pairs, search.seed))
         if plan.validation and search.is_second_order(problem):
-            with search.interruptible():
-                problem = fit_and_grow(search, starts, problem, held_out_pairs)
+            problem = fit_and_grow(search, starts, problem, held_out_pairs)
         else:
             fit_steps(search, starts, problem, held_out_pairs)
 

@@ -21,15 +21,16 @@ def fit_and_grow(
     search: Search, starts: Iterable[Model], training: Problem, held_out: Pair
 ) -> Problem:
     """Fit, and enlarge the model for as long as that pays. Returns the best model's problem."""
-    first = training.model(training.start)
     sizing = _Sizing(search, training, held_out)
-    if first.far_from_identity:
-        sizing.run(training.starting_from(next(iter(starts))), roughly=True, penalty_factor=1.0)
-    else:
-        fit_steps(search, starts, training, held_out)
-    grow(search.model, sizing.train, sizing.larger, goal=thresholds.GOOD_ENOUGH)
-    if first.far_from_identity or sizing.problem is not training:
-        sizing.run(sizing.problem.starting_from(search.model), roughly=False)
+    is_far = training.model(training.start).far_from_identity
+    with search.interruptible():
+        if is_far:
+            sizing.run(training.starting_from(next(iter(starts))), roughly=True, penalty_factor=1.0)
+        else:
+            fit_steps(search, starts, training, held_out)
+        grow(search.model, sizing.train, sizing.larger, goal=thresholds.GOOD_ENOUGH)
+        if is_far or sizing.problem is not training:
+            sizing.run(sizing.problem.starting_from(search.model), roughly=False)
     return sizing.problem
 
 
