@@ -6,11 +6,12 @@ however many others run beside them. Sums and polynomials are arranged to keep t
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from sympzoo.export.c_fusion import fused
 from sympzoo.export.c_statements import (
     Assignment,
     Element,
@@ -46,7 +47,7 @@ class SingleState:
         self._sums: dict[Element, Sum] = {}
         self._polynomials: dict[Element, tuple[Element, tuple[Any, ...]]] = {}
         statements = without_unused(self._shortened(writer.statements), writer.whole)
-        self.lines = _lines(statements)
+        self.lines = _lines(statements, writer.arrays)
         used = {each.target.array for each in assignments(statements)}
         used |= {loop.counter.array for loop in loops(statements)}
         arrays = {name: array for name, array in writer.arrays.items() if name in used}
@@ -135,12 +136,15 @@ class SingleState:
         return max((self._ready[each] + 1 for each in elements), default=0)
 
 
-def _lines(statements: Sequence[Statement]) -> list[str]:
+def _lines(statements: Sequence[Statement], local: Container[str]) -> list[str]:
     lines = []
-    for each in statements:
+    for each, *others in fused(statements, local):
         if isinstance(each, Loop):
             head = "for ({0} = 0; {0} < {1} && {2}; {0}++) {{".format(*each[:3])
-            lines += [head, *indented(_lines(each.body)), "}"]
+            lines += [head, *indented(_lines(each.body, local)), "}"]
+        elif others:
+            body = [f"{one.target} = {one.value(str)};" for one in (each, *others)]
+            lines += [f"{each.loops}{{", *indented(body), "}"]
         else:
             lines.append(f"{each.loops}{each.target} = {each.value(str)};")
     return lines

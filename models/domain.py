@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sympzoo.models.shapes import Box, Shape
+from sympzoo.models.symmetric_shapes import EverySite
 
 _SURVIVING_SHARE = 0.2
 _FEWEST_WALKERS = 500
@@ -68,6 +69,10 @@ class Domain:
         Args:
             centre, spread: The middle and half the range of any coordinate that has no bound.
         """
+        for shape in self.shapes:
+            if isinstance(shape, EverySite):  # Walkers would be lost among so many coordinates.
+                x = shape.sample(count, rng)
+                return x[self.reach(x) <= 1]
         low, high = self.box.corners
         bounded = np.isfinite(low)
         low, high = np.where(bounded, [low, high], np.transpose([[-1, 1]]) * spread + centre)

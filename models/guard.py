@@ -119,7 +119,8 @@ def first_breach(card: Card, x: Any, dt: Any, drive: Drive) -> str | None:
     if breach := _Bound(card.state_names, valid.wrapped(x), valid.box, unit.state).breach():
         return breach
     state = np.broadcast_to(x, (*holds.shape, valid.dim))[~holds][0]
-    listed = ", ".join(map("{} = {:.6g}".format, card.state_names, state))
+    named = min((shape.at_fault(state) for shape in valid.shapes), key=len)
+    listed = ", ".join(f"{card.state_names[i]} = {state[i]:.6g}" for i in named)
     return f"the state {listed} is outside the model's limits (too far from its data)"
 
 

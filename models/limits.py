@@ -9,6 +9,7 @@ import numpy as np
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.record import Interval, Record
 from sympzoo.models.shapes import Box, Ellipsoid, PolynomialRegion, scaled_interval
+from sympzoo.models.symmetric_shapes import EverySite, Revolved
 
 MARGIN = 0.1
 """How far a box or an ellipsoid reaches beyond the data, as a share of its half range."""
@@ -59,7 +60,7 @@ class Limits(Record, frozen=True, kw_only=True):
     shorter_steps: bool = False
     states: tuple[Interval | None, ...] = ()
     angles: tuple[int, ...] = ()
-    shapes: tuple[Ellipsoid | PolynomialRegion, ...] = ()
+    shapes: tuple[Ellipsoid | PolynomialRegion | Revolved | EverySite, ...] = ()
     conditions: tuple[str, ...] = ()
     inputs: tuple[Interval | None, ...] = ()
     time: Interval | None = None

@@ -33,6 +33,10 @@ class Shape(Record, frozen=True, kw_only=True, tag_field="shape"):
     def describe(self) -> str:
         raise NotImplementedError
 
+    def at_fault(self, point: np.ndarray) -> list[int]:
+        """The coordinates to name, of a point that lies outside."""
+        return list(range(len(point)))
+
     def suits(self, dim: int) -> bool:
         """Whether it is a well-formed shape for points of this length."""
         raise NotImplementedError

@@ -88,6 +88,8 @@ SYSTEMS = Registry(
         "fpu": ("mechanical:fpu", "a Fermi–Pasta–Ulam chain of four masses"),
         "standard_map": ("maps:standard_map", "Chirikov's map of a kicked rotor"),
         "field_lines": ("maps:field_lines", "the Poincaré map of a perturbed tokamak"),
+        "fpu_ring": ("chains:fpu_ring", "a ring of such masses, of any length"),
+        "kepler": ("kepler:kepler", "a planet about a star, in Cartesian coordinates"),
         "abc_flow": ("abc_flow:abc_flow", "a steady incompressible flow in three dimensions"),
         "damped_oscillator": ("oscillators:damped_oscillator", "with damping and an input"),
         "forced_oscillator": ("oscillators:forced_oscillator", "with damping and a force of time"),

@@ -15,9 +15,11 @@ from numpy.polynomial.polynomial import polyvander
 from sympzoo.models.activations import horner
 from sympzoo.models.canonical_data import WAY_PAST
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.lattice import Ends, stretches
+from sympzoo.models.lattice import Ends, padded, stretches
+from sympzoo.models.limits import Limits
 from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import Scalar
+from sympzoo.models.symmetric_shapes import EverySite
 from sympzoo.models.sympnets.kicks import GUESSED_DEGREE, KickConfig, KickNet, Steps, regression
 from sympzoo.models.sympnets.polynomial import Degree
 from sympzoo.models.weights import Draw, assign, named_variables, on_host
@@ -47,9 +49,10 @@ class ChainPotential:
     def gradient(self, q: jax.Array) -> jax.Array:
         parts = [horner(self.pulls, self.gain * q)] if len(self.pulls) else []
         for span, weights in enumerate(self.tensions, 1):
-            stretch = stretches(q, span, self.ends)
-            tension = stretch * horner(weights, stretch)
-            parts.append(tension[:-span] - tension[span:])
+            # Each spring is computed twice, but then in one pass over the sites, which is quicker.
+            longer = padded(q, span, self.ends)
+            behind, ahead = q - longer[: -2 * span], longer[2 * span :] - q
+            parts.append(behind * horner(weights, behind) - ahead * horner(weights, ahead))
         return sum(parts[1:], parts[0])
 
     def energy(self, q: jax.Array) -> Scalar:
@@ -130,10 +133,11 @@ class ChainSympNet(KickNet):
             value = on_host(variable)
             of_sites = name in ("scaling.shift", "scaling.scale")
             assign(variables[name], _for_sites(value, dim) if of_sites else value)
-        units = card.similarity
+        units, limits = card.similarity, card.limits and _limits_for(card.limits, config)
         copy._card = replace(card, limits=None, similarity=None, state_names=copy.default_names)
         return copy.with_card(
-            similarity=units and replace(units, states=tuple(_for_sites(units.states, dim))),
+            limits=limits,
+            similarity=units and replace(units, states=_for_sites(units.states, dim)),
             **{"measured": (), "system": None, "errors": {}, "recipe": {}, "weights_hash": None},
         )
 
@@ -164,9 +168,28 @@ class ChainSympNet(KickNet):
         return float(length or 1.0), float(np.nanmax(np.abs(p)) or 1.0)
 
 
-def _for_sites(values: Any, dim: int) -> list[Any]:
+def _for_sites(values: Any, dim: int) -> tuple[Any, ...]:
     """What the first q and the first p have, for every q and p."""
-    return [values[0]] * (dim // 2) + [values[len(values) // 2]] * (dim // 2)
+    return (values[0],) * (dim // 2) + (values[len(values) // 2],) * (dim // 2)
+
+
+def _limits_for(limits: Limits, config: ChainConfig) -> Limits:
+    """The same limits at each site of another chain."""
+    if len(limits.states) > 1 or not all(isinstance(each, EverySite) for each in limits.shapes):
+        raise SympzooError(
+            "These limits are not the same at every site, so they hold for no other chain. Lift "
+            "them with `model.with_limits(None)`, or set them anew with `sympzoo.fit_limits`."
+        )
+    dim = config.dim
+    shapes = tuple(replace(each, sites=dim // 2, ends=config.ends) for each in limits.shapes)
+    if error := limits.error:
+        typical, worst = (_largest_of_halves(each) for each in (error.typical, error.worst))
+        error = replace(error, typical=_for_sites(typical, dim), worst=_for_sites(worst, dim))
+    return replace(limits, shapes=shapes, error=error)
+
+
+def _largest_of_halves(values: tuple[float, ...]) -> list[float]:
+    return np.resize(values, (2, max(1, len(values) // 2))).max(1).tolist()
 
 
 def _regression(steps: Steps, config: ChainConfig, gain: float) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ _PENDULUM_TIME = {"length": 0.5, "gravity": -0.5}
 _DOUBLE_PENDULUM_ACTION = {"mass1": 0.5, "mass2": 0.5, "length1": 1.5, "gravity": 0.5}
 # The outer arm swings further when it is light or short. This unit takes most of that out.
 _OUTER_ANGLE = {"mass1": 0.25, "mass2": -0.25, "length1": 0.5, "length2": -0.5}
+_ORBITAL_MOMENTUM = {"attraction": 0.5, "mass": 0.5, "semi_major_axis": -0.5}
 _SPRING: tuple[Powers, Powers] = {}, {"mass": 0.5, "stiffness": 0.5}
 _SPRING_TIME = {"mass": 0.5, "stiffness": -0.5}
 # Twice the damping ratio. A learned R is a square, so its weights are linear in the root of this.
@@ -20,6 +21,11 @@ SIMILARITIES = {
     ),
     "henon_heiles": Similarity(states=({"coupling": -1},) * 4, time={}),
     "fpu": Similarity(states=({"hardening": -0.5},) * 8, time={}),
+    "fpu_ring": Similarity(states=({"hardening": -0.5},) * 32, time={}),
+    "kepler": Similarity(
+        states=(*[{"semi_major_axis": 1}] * 2, *[_ORBITAL_MOMENTUM] * 2),
+        time={"semi_major_axis": 1.5, "mass": 0.5, "attraction": -0.5},
+    ),
     "double_pendulum": Similarity(
         states=(
             {},

@@ -15,6 +15,7 @@ from sympzoo.training.problem import Problem
 
 _MOST_WEIGHTS = 1200  # Of a larger model, a random choice stands for the rest.
 _ROWS_PER_WEIGHT, _FEWEST_PAIRS = 6, 1000
+_MOST_ROWS = 64_000  # A long chain has that many in a few pairs.
 _DRAWS = 48  # Random changes of the weights, which give a leverage to within about 10%.
 _LEAST_DECAY = 0.01
 _NUDGE = 2e-5  # As a share of the data's spread.
@@ -39,6 +40,7 @@ class Leverage:
         self._weights = np.sort(rng.permutation(problem.start.size)[:_MOST_WEIGHTS])
         count = len(self._weights)
         enough = max(_FEWEST_PAIRS, _ROWS_PER_WEIGHT * count // problem.errors)
+        enough = min(enough, max(2, _MOST_ROWS // problem.errors))
         pairs = coordinates.pairs.at_most(enough)
         dt = np.full(len(pairs.x), self._longest) * coordinates.units(pairs).time
         jacobian = self._jacobian(pairs._replace(dt=dt), np.eye(count))

@@ -1,6 +1,7 @@
 """The one builder of limits: from a model and its data, or from a region of a known system."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import TypeGuard
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,18 +11,28 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.models import checks
 from sympzoo.models.domain import Domain
 from sympzoo.models.flow import FlowModel
-from sympzoo.models.limits import ExpectedError, Limits
+from sympzoo.models.limits import MARGIN, ExpectedError, Limits
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.record import Interval
 from sympzoo.models.scaling import centre_and_spread
+from sympzoo.models.sympnets.chain import ChainSympNet
+from sympzoo.models.sympnets.radial import RadialSympNet
 from sympzoo.training.aliasing import rate_times_step
 from sympzoo.training.continuation import continued, first_steps, run_ends
 from sympzoo.training.coordinates import Coordinates
-from sympzoo.training.enclosing import MAX_SHAPED_STATES, box_around, box_domain, enclose
+from sympzoo.training.enclosing import (
+    MAX_SHAPED_STATES,
+    Excess,
+    Probes,
+    box_around,
+    box_domain,
+    enclose,
+)
 from sympzoo.training.leverage import Leverage
 from sympzoo.training.pairing import named_after, pairs_for
 from sympzoo.training.problem import Problem
+from sympzoo.training.symmetric_limits import chain_domain, revolved_domain
 
 # The aim for a step inside the limits: this many times the RMS error on held-out data, or this
 # share of a state's half range, whichever is larger.
@@ -36,6 +47,7 @@ _WIDE_MARGIN = 0.25  # Where the error allows, since fresh data reaches further 
 # its estimated error within this share of the aim.
 _FURTHEST_RUN, _WORST_RUN = 2.0, 0.4
 _JUDGED_STATES = 2000
+_LONGEST_RUN_ON = 128  # A longer chain has so many sites that its data holds what is to come.
 
 # A vector field is determined if |λ|·dt is at most this, and if shorter steps agree with a whole
 # one as closely as the aim asks, or to this share of a half range.
@@ -101,7 +113,7 @@ def limited_to_data(
 
     ends = run_ends(pairs)
     shortfall = _SHORTFALL_BESIDE_RUNS if len(ends.x) and window == 1 else _SHORTFALL
-    if model.uses_time or model.input_count or not _is_shaped(model):
+    if model.uses_time or model.input_count or not _is_shaped(model) or model.dim > _LONGEST_RUN_ON:
         ends = ends.rows(slice(0))
     tested = tested.at_most(_TESTED_PAIRS_IF_COSTLY if model.costly else _TESTED_PAIRS)
     batch, unit = len(ends.x) or len(tested.x), np.abs(coordinates.units(tested).state)
@@ -117,10 +129,10 @@ def limited_to_data(
         points = coordinates.points
         if len(ends.x):
             paths = coordinates.of(continued(model, ends), ends)
-            along = _largest_so_far(leverage, paths, points, model.angles)
+            along = _largest_so_far(leverage, paths, points, model)
             held = (along <= edge) | (along[-1] <= _WORST_RUN * aim / error)
             points = np.concatenate([points, paths[held]])
-        domain, probes = enclose(points, model.angles, lambda x: leverage(x) / edge, _WIDE_MARGIN)
+        domain, probes = _enclosed(model, points, lambda x: leverage(x) / edge, aim, _WIDE_MARGIN)
         limits = _with_domain(limits, domain, coordinates)
         largest = edge * np.quantile(probes.excess, 0.999, method="lower")
         worst = np.maximum(worst, aim * spread * largest / allowed)
@@ -185,7 +197,8 @@ def limited_to_region(
         if whole_box:
             domain = box_domain(points, model.angles)
         else:
-            domain = enclose(points, model.angles, lambda x: errors_at(x).max(1) / aim)[0]
+            share = aim / model.spread_of(coordinates.own.x).min()
+            domain = _enclosed(model, points, lambda x: errors_at(x).max(1) / aim, share)[0]
         found = errors_at(domain.sample(_REGION_PROBES, np.random.default_rng(1)))
         limits = _with_domain(limits, domain, coordinates)
         worst = np.maximum(worst, found.max(0, where=np.isfinite(found), initial=0))
@@ -195,7 +208,23 @@ def limited_to_region(
 
 def _is_shaped(model: Model) -> bool:
     """Whether its limits are more than a box."""
-    return not (model.linear or model.grid_spacing) and model.dim <= MAX_SHAPED_STATES
+    is_short = model.dim <= MAX_SHAPED_STATES
+    return (is_short and not (model.linear or model.grid_spacing)) or _is_chain(model)
+
+
+def _is_chain(model: Model) -> TypeGuard[ChainSympNet]:
+    return isinstance(model, ChainSympNet)
+
+
+def _enclosed(
+    model: Model, points: np.ndarray, excess: Excess, aim: float, margin: float = MARGIN
+) -> tuple[Domain, Probes]:
+    """`enclose`, with the model's symmetry if it has one. `aim` is a share of the spread."""
+    if _is_chain(model):
+        return chain_domain(points, model.config, excess, aim)
+    if isinstance(model, RadialSympNet):
+        return revolved_domain(points, model.dim, excess, margin)
+    return enclose(points, model.angles, excess, margin)
 
 
 def _bounds_around(
@@ -217,7 +246,7 @@ def _bounds_around(
     states = points[:, : model.dim]
     if model.grid_spacing:
         return replace(limits, states=box_around(states.reshape(-1, 1)))
-    if model.linear:
+    if model.linear or _is_chain(model):
         return limits
     return replace(
         limits, states=box_domain(states, model.angles).box.intervals, angles=model.angles
@@ -245,10 +274,11 @@ def _largest_so_far(
     leverage: Leverage,
     paths: np.ndarray,
     points: np.ndarray,
-    angles: Sequence[int],
+    model: Model,
 ) -> np.ndarray:
     """The largest leverage up to each row of each run; infinite once it has strayed far."""
-    centre, spread = centre_and_spread(points)
+    (centre, spread), angles = centre_and_spread(points), model.angles
+    spread[: model.dim] = np.maximum(spread[: model.dim], model.spread_of(points[:, : model.dim]))
     near = np.isfinite(paths).all(-1)
     near &= np.delete(np.abs(paths - centre) <= _FURTHEST_RUN * spread, angles, -1).all(-1)
     judged = near & (np.arange(len(paths)) % -(-near.size // _JUDGED_STATES) == 0)[:, None]
