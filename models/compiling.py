@@ -4,6 +4,7 @@ All that sympzoo assumes of XLA beyond JAX's documented interface is in this fil
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -42,18 +43,20 @@ _SELF_CONTAINED = frozenset(
 )
 
 _MOST_WORK_FOR_ONE_KERNEL = 10_000
+_MOST_OPERATIONS_IN_A_FIT = 1500  # A kernel of so many takes some seconds to compile.
 
 with jax.core.eval_context():
     _UNTRACED = get_opaque_trace_state()
 
 
 def compiled(
-    *static: str, options: dict[str, Any] = SAFELY
+    *static: str, options: dict[str, Any] = SAFELY, most_operations: float = math.inf
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """`jax.jit` with these static keywords, for a function that then also takes `small`.
 
     XLA runs a loop as a kernel for each operation, and calling them can cost twenty times their
-    work. So a `small` job becomes a single kernel, as XLA's tiniest loops do unasked.
+    work. So a `small` job becomes a single kernel, as XLA's tiniest loops do unasked. The time to
+    compile that grows faster than the function, so it may be limited to `most_operations`.
     """
     jit = functools.partial(jax.jit, static_argnames=static)
 
@@ -63,7 +66,8 @@ def compiled(
         @functools.partial(jit, compiler_options=options | _AS_ONE_KERNEL)
         def one_kernel(*arguments: Any, **keywords: Any) -> tuple[Any, Any]:
             call = functools.partial(nested, **keywords)
-            if _is_self_contained(nested.trace(*arguments, **keywords).jaxpr.jaxpr):
+            jaxpr = nested.trace(*arguments, **keywords).jaxpr.jaxpr
+            if _is_self_contained(jaxpr) and len(list(_primitives(jaxpr))) <= most_operations:
                 return _as_one_kernel(call, arguments)
             return call(*arguments), None
 
@@ -84,6 +88,11 @@ def is_small(weights: Any, batch_size: int) -> bool:
     """Whether calling the kernels of a step would cost more than running them."""
     count = sum(array.size for array in jax.tree.leaves(weights))
     return count * batch_size <= _MOST_WORK_FOR_ONE_KERNEL
+
+
+def compiled_for_fit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`compiled`, for a function that may well take longer to compile than all its calls do."""
+    return compiled(*static, options=QUICKLY, most_operations=_MOST_OPERATIONS_IN_A_FIT)
 
 
 def devices_in_use() -> list[Any]:

@@ -40,12 +40,24 @@ def fixed_point(update: Update, guess: jax.Array) -> jax.Array:
 
 
 def solve_positive(matrix: jax.Array, target: jax.Array) -> jax.Array:
-    """matrix⁻¹ · target for a small positive definite matrix, by elimination."""
-    table = jnp.column_stack([matrix, target])
-    for i, is_pivot in enumerate(np.eye(len(target), dtype=bool)):
-        row = table[i] / table[i, i]
-        table = jnp.where(is_pivot[:, None], row, table - jnp.outer(table[:, i], row))
-    return table[:, len(target) :].reshape(target.shape)
+    """matrix⁻¹ · target for a small positive definite matrix."""
+    return inverse_of_positive(matrix) @ target
+
+
+@jax.custom_jvp
+def inverse_of_positive(matrix: jax.Array) -> jax.Array:
+    """By elimination in place. Its derivative has a rule, which is far less to compile."""
+    for i, is_pivot in enumerate(np.eye(len(matrix), dtype=bool)):
+        row, column = jnp.where(is_pivot, 1, matrix[i]) / matrix[i, i], matrix[:, i]
+        rest = jnp.where(is_pivot, 0, matrix) - jnp.outer(column, row)
+        matrix = jnp.where(is_pivot[:, None], row, rest)
+    return matrix
+
+
+@inverse_of_positive.defjvp
+def _(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
+    inverse = inverse_of_positive(*primals)
+    return inverse, -inverse @ tangents[0] @ inverse
 
 
 def _iterate(update: Update, guess: jax.Array) -> jax.Array:

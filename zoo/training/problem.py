@@ -17,7 +17,7 @@ from flax import nnx
 from jax.flatten_util import ravel_pytree
 
 from sympzoo import devices
-from sympzoo.models.compiling import QUICKLY, compiled, devices_in_use, is_small
+from sympzoo.models.compiling import compiled_for_fit, devices_in_use, is_small
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.training import thresholds
@@ -217,7 +217,7 @@ def _as_vector(weights: Any) -> np.ndarray:
     return np.concatenate([np.ravel(array) for array in jax.tree.leaves(weights)], dtype=np.float64)
 
 
-@compiled(options=QUICKLY)
+@compiled_for_fit()
 def _shaped_like(weights: Any, theta: jax.Array) -> Any:
     vector, unravel = ravel_pytree(weights)
     return unravel(theta.astype(vector.dtype))
@@ -241,7 +241,7 @@ def _one_sample(objective: Objective, model: Model, sample: Any) -> Terms:
     return objective.terms(model, sample)
 
 
-@compiled("objective", "structure", options=QUICKLY)
+@compiled_for_fit("objective", "structure")
 def batch_terms(
     theta: jax.Array, arrays: Arrays, samples: Any, *, objective: Objective, structure: Any
 ) -> jax.Array:
@@ -251,7 +251,7 @@ def batch_terms(
     return jnp.concatenate(terms, axis=1)
 
 
-@compiled("objective", "structure", options=QUICKLY)
+@compiled_for_fit("objective", "structure")
 def _jacobian(
     theta: jax.Array,
     arrays: Arrays,

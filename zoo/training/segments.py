@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.models.compiling import QUICKLY, compiled, is_small
+from sympzoo.models.compiling import compiled_for_fit, is_small
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
 from sympzoo.training.shooting import Segment, refined
@@ -137,6 +137,6 @@ class Segments:
         return dataclasses.replace(self.having(guess=best), seen=best_seen), least.max(1) < np.inf
 
 
-@compiled("function", options=QUICKLY)
+@compiled_for_fit("function")
 def _for_each(model: Model, segments: Segment, *, function: Callable[[Model, Segment], Any]) -> Any:
     return jax.vmap(function, (None, 0))(model, segments)

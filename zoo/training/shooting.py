@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from sympzoo.models.integrators.solve import solve_positive
+from sympzoo.models.integrators.solve import inverse_of_positive
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.training.problem import Objective, Terms
@@ -58,16 +58,18 @@ def signals(model: Model, segment: Segment) -> jax.Array:
 
 
 def refined(model: Model, segment: Segment) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """That run, what is measured of it, and its change by a Gauss–Newton step on the starts."""
+    """That run, what is measured of it, and its change by a Gauss–Newton step on the starts.
 
-    def moved(offset: jax.Array) -> tuple[jax.Array, jax.Array]:
-        path = signals(
-            model, segment._replace(guess=segment.guess + offset * model.scaling.scale[...])
-        )
-        return path, path
-
-    by_start, path = jax.jacfwd(moved, has_aux=True)(jnp.zeros_like(segment.guess[0]))
-    seen = _seen(segment, path)
+    The step takes its slopes from runs with nudged starts, which compile far sooner than exact
+    derivatives do. The cost is least at the best start, so their error hardly reaches it.
+    """
+    guess, scale = segment.guess, model.scaling.scale[...]
+    rounding = jnp.finfo(guess.dtype).eps * (1 + jnp.max(jnp.abs(guess) / scale))
+    nudge = jax.lax.stop_gradient(jnp.sqrt(rounding))
+    offsets = nudge * scale * jnp.eye(1 + model.dim, model.dim, -1, guess.dtype)
+    paths = jax.vmap(lambda offset: signals(model, segment._replace(guess=guess + offset)))(offsets)
+    path, seen = paths[0], _seen(segment, paths[0])
+    by_start = jax.lax.stop_gradient(jnp.moveaxis(paths[1:] - path, 0, -1) / nudge)
     change = -_absorbed_by_starts(segment, by_start, (seen - segment.measured)[..., None])
     return path[:, : model.dim], seen, change[:, : model.dim, 0]
 
@@ -95,7 +97,7 @@ def _absorbed_by_starts(segment: Segment, by_start: jax.Array, misfits: jax.Arra
 
     # The identity is a prior: a start that the data leaves open stays within the data's range.
     identity = jnp.eye(slope.shape[-1], dtype=slope.dtype)
-    inverse = jax.vmap(solve_positive, (0, None))(summed(slope) + identity, identity)
+    inverse = jax.vmap(inverse_of_positive)(summed(slope) + identity)
     return _product(_product(by_start, inverse), summed(misfits * inverse_noise))
 
 
