@@ -21,11 +21,12 @@ _MAX_SAMPLES = 2000
 _MAX_DIM_TO_SEARCH = 6
 _MAX_MONOMIALS = 500
 _LESS_DEFECT, _LESS_MISFIT = 5.0, 1.3
+_MORE_TURNING = 25.0
 WAY_PAST = "If the data is right, pass `check=False`."
 
 
 def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
-    """Raise an error if another order of the columns, or masses, would make the data canonical."""
+    """Raise an error if another order, masses or a vector potential would make the data canonical."""
     if len(names) == 2:
         return
     centre, spread = centre_and_spread(pairs.x)
@@ -44,6 +45,12 @@ def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
             suspect = _LESS_DEFECT * _defect(form, jacobians) < defect
             if suspect and _fits_better(form, canonical, z, speed):
                 raise SympzooError(f"{cause} {WAY_PAST}")
+        if _is_gyroscopic(jacobians):
+            raise SympzooError(
+                f"The data is not canonical: {', '.join(names[len(names) // 2 :])} seem to be "
+                "velocities in a magnetic field or a rotating frame. Give the momenta "
+                f"p = mv + eA(q) instead, or fit a phnn_full. {WAY_PAST}"
+            )
 
 
 def require_positions_first(pairs: Pair, names: Sequence[str]) -> None:
@@ -84,6 +91,18 @@ def _field_jacobians(
 def _defect(form: np.ndarray, jacobians: np.ndarray) -> float:
     hessians = form @ jacobians
     return float(np.linalg.norm(hessians - hessians.swapaxes(1, 2)) / np.linalg.norm(hessians))
+
+
+def _is_gyroscopic(jacobians: np.ndarray) -> bool:
+    """Whether the velocities turn one another, though none slows itself and no position follows.
+
+    In canonical data ∂q̇/∂q = −(∂ṗ/∂p)ᵀ, so the positions would turn as much.
+    """
+    n = jacobians.shape[-1] // 2
+    of_positions, of_velocities = jacobians[:, :n, :n], jacobians[:, n:, n:]
+    turning = -np.sum(of_velocities * of_velocities.mT)  # The same in any units.
+    others = np.abs(of_positions * of_positions.mT).sum() + np.sum(of_velocities.diagonal(0, 1, 2) ** 2)
+    return bool(turning > _MORE_TURNING * others)
 
 
 def _other_forms(

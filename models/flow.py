@@ -142,7 +142,7 @@ class FlowModel(Model):
     @property
     def defines_its_states(self) -> bool:
         """Whether it says, before a fit, how hidden states follow from what is measured."""
-        return bool(self.output_count) and (self.learned_output is None or self.scaling.was_adopted)
+        return False
 
     def observe(self, x: State, drive: Drive) -> jax.Array:
         return self.at(None, drive)._output(x, drive.t, drive.u)

@@ -111,6 +111,10 @@ class Trainable(nnx.Module):
         """
         return {}
 
+    def constants_at(self, x: State) -> dict[str, Scalar]:
+        """Physical sizes at one state, traceably. A fit gives the standard error of their means."""
+        return {}
+
     def remarks(self) -> list[str]:
         """What a report should tell the user about how to read those terms."""
         return []

@@ -2,6 +2,8 @@ from . import export as export
 from . import models as models
 from . import plots as plots
 from .analysis.linear import from_matrix as from_matrix
+from .analysis.linearization import StateSpace as StateSpace
+from .analysis.linearization import linearize as linearize
 from .analysis.modified import modified_hamiltonian as modified_hamiltonian
 from .analysis.recovery import recover_hamiltonian as recover_hamiltonian
 from .catalogue import list_models as list_models
@@ -12,6 +14,8 @@ from .design.integrator import Design as Design
 from .design.integrator import design_integrator as design_integrator
 from .factory import create as create
 from .factory import system as system
+from .identification.identify import Identification as Identification
+from .identification.identify import identify as identify
 from .models.card import Card as Card
 from .models.composition import compose as compose
 from .models.errors import OutsideLimitsError as OutsideLimitsError

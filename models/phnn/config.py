@@ -14,7 +14,7 @@ from sympzoo.models.integrators.steps import StepName
 
 Matrix = tuple[tuple[float, ...], ...]
 Indices = tuple[int, ...]
-EnergyForm = Literal["network", "quadratic", "polynomial", "separable", "convex", "given"] | None
+EnergyForm = Literal["network", "linear", "quadratic", "polynomial", "separable", "convex", "given"] | None
 Structure = Literal["canonical", "constant", "network", "given"] | Matrix
 Damping = Literal["diagonal", "constant", "network", "given"] | float | Matrix | None
 Force = Literal["time", "periodic", "state", "local", "both", "input", "given"] | None
@@ -24,8 +24,8 @@ class PHConfig(FlowConfig, frozen=True, kw_only=True):
     """Options of ẋ = (S − R)∇H + F + Gu. A term may also be a function or a formula.
 
     Attributes:
-        energy: H, or with a `mass` the potential. A function H(x) is the whole energy, and None
-            is no potential.
+        energy: H, or with a `mass` the potential. A function H(x) is the whole energy, None is
+            no potential, and "linear" that of a constant force.
         degree: Of a polynomial energy.
         structure: S: a form, a skew matrix or a function S(x).
         damping: R: a form, a number for each of `damping_on`, a matrix or a function R(x).
@@ -160,8 +160,8 @@ class PHConfig(FlowConfig, frozen=True, kw_only=True):
             "with structure='constant' or with phnn_full",
         )
         _require(
-            self.energy is not None or self.mass is not None,
-            "with no potential the energy is all kinetic, so it needs a mass, such as 'constant'",
+            self.energy not in (None, "linear") or self.mass is not None,
+            "with no potential, or a linear one, the model needs a mass, such as 'constant'",
         )
         _require(
             self.inputs or (self.input_on is None and not isinstance(self.input_matrix, str)),

@@ -75,15 +75,17 @@ class Energy(nnx.Module):
             self.groups: tuple[tuple[int, int], ...] = ((0, half),)
         else:
             self.groups = ((0, half), (half, dim)) if config.energy == "separable" else ((0, dim),)
-        self.parts = nnx.List(_Part(config, low, high, draw) for low, high in self.groups)
         self.tilted = tuple(
             i for i in range(self.groups[-1][1]) if config.rest is None and i not in config.angles
         )
         self.tilt = draw.param(np.zeros(len(self.tilted)), decay=0.0)
+        if config.energy == "linear":
+            self.groups = ()
+        self.parts = nnx.List(_Part(config, low, high, draw) for low, high in self.groups)
 
     def __call__(self, y: State) -> Scalar:
         groups = zip(self.parts, self.groups, strict=True)
-        total: Any = sum(part(y[low:high]) for part, (low, high) in groups)
+        total: Any = sum(part(y[low:high]) for part, (low, high) in groups) if self.groups else 0 * y[0]
         return total + self.tilt[...] @ (pick(self.tilted, y) @ y) if self.tilted else total
 
     def set_quadratic(self, hessian: np.ndarray, tilt: np.ndarray) -> None:

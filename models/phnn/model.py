@@ -14,7 +14,7 @@ from sympzoo.models.model import States
 from sympzoo.models.parameters import quotient
 from sympzoo.models.phnn.config import PHConfig, usual_names
 from sympzoo.models.phnn.training import TrainableTerms
-from sympzoo.models.scaling import State
+from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.weights import Draw, assign
 
 
@@ -156,6 +156,17 @@ class PseudoHamiltonian(TrainableTerms):
         if self.config.force is not None:
             terms["force"] = np.asarray(self.force(x, t, u))
         return terms
+
+    def constants_at(self, x: State) -> dict[str, Scalar]:
+        found, config, names = {}, self.config, self._card.state_names
+        # Against a force of the state, it is the penalty and not the data that settles them.
+        if config.damping is not None and self.handover is None:
+            damping = self._dissipation(x)
+            found |= {f"damping on {names[i]}": damping[i, i] for i in config.damped}
+        if config.friction is not None and self.handover is None:
+            friction = self._friction(x)
+            found |= {f"friction on {names[i]}": friction[i] for i in config.rubbed}
+        return found
 
     def remarks(self) -> list[str]:
         if self.learned_force is None or self.config.rest is not None:

@@ -279,13 +279,11 @@ class Terms(FlowModel):
 
     @property
     def defines_its_states(self) -> bool:
+        config, given = self.config, self.functions.keys() & {"energy", "mass"}
+        knows_mass = bool(given) or isinstance(config.mass, tuple)
         if self.output_count:
-            return super().defines_its_states
-        knows_mass = isinstance(self.config.mass, tuple) or self.functions.keys() & {
-            "energy",
-            "mass",
-        }
-        return bool(knows_mass) and not self.config.velocities
+            return self.learned_output is None and (knows_mass or config.velocities)
+        return knows_mass and not config.velocities
 
     @property
     def angles(self) -> tuple[int, ...]:

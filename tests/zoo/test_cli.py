@@ -43,7 +43,7 @@ def test_list_and_info_show_the_cards():
     listed = json.loads(run("list", "*.pendulum", "--json").stdout)
     card = json.loads(run("info", "pendulum", "--json").stdout)
     assert listed["p_sympnet.pendulum"] == card["errors"] == sz.load("pendulum").card.errors
-    assert "0 to 0.25" in run("info", "pendulum").stdout
+    assert "0 to 1" in run("info", "pendulum").stdout
 
 
 def test_a_word_that_is_a_name_and_a_folder_is_refused(tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -181,6 +183,23 @@ def test_a_short_fit_of_much_data_is_scored_on_all_that_was_held_out():
     result = sz.fit(sz.create("p_sympnet", 2, layers=3, degree=4), data, iterations=4)
     assert result.history[-1].number == 4
     assert result.validation_mse == pytest.approx(sz.evaluate(result.model, result.held_out).mse)
+
+
+@pytest.mark.parametrize("gradient", [0.0, 1.0])
+def test_velocities_in_a_magnetic_field_are_named_and_its_momenta_pass(gradient):
+    def field(x, t, u):
+        turn = (1 + gradient * x[0]) * jnp.array([x[3], -x[2]])
+        return jnp.append(x[2:], turn - x[:2])
+
+    def with_momenta(x):
+        return x + np.outer(x[:, 0] + gradient * x[:, 0] ** 2 / 2, [0, 0, 0, 1])
+
+    regions = {"box": sz.Box(-0.5, 0.5)}
+    data = sz.System(state_names=("x", "y", "vx", "vy"), field=field, regions=regions).sample(300)
+    blank = sz.create("p_sympnet", 4, layers=2)
+    with pytest.raises(sz.SympzooError, match="vx, vy seem to be velocities in a magnetic field"):
+        sz.fit(blank, data)
+    blank.check_data(dataclasses.replace(data, x=with_momenta(data.x)).pairs())
 
 
 def test_velocities_of_unequal_masses_are_named():

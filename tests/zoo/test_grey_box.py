@@ -5,9 +5,11 @@ import functools
 import numpy as np
 import pytest
 from scipy import signal
+from scipy.linalg import toeplitz
 from support import assert_close
 
 import sympzoo as sz
+from sympzoo.training.residuals import share_from_inputs
 
 MASS, STIFFNESS, VISCOUS, DT = 2.0, 50.0, 1.5, 0.02
 A, B = np.array([[0, 1 / MASS], [-STIFFNESS, -VISCOUS / MASS]]), np.array([[0.0], [1.0]])
@@ -63,3 +65,39 @@ def test_a_file_may_hold_outputs_and_no_state(tmp_path):
     assert_close(both.measured[0], [9, 5])
     with pytest.raises(sz.SympzooError, match="has 0 outputs, and the data has 1"):
         sz.fit(sz.create("phnn", 2, inputs=1), data)
+
+
+def test_a_constant_that_the_data_cannot_determine_gets_no_figure():
+    errors, report = fitted().standard_errors, sz.report(fitted())
+    assert errors["level"] == np.inf
+    assert list(report.figures["parameters"]) == ["mass", "k", "b"]
+    assert any("does not determine level" in note for note in report.notes)
+    assert_close(errors["damping on p"], errors["b"], rtol=1e-6)
+    assert report.figures["residual_from_inputs"] == {"a": 0.0}
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.9])
+def test_standard_errors_are_those_of_least_squares_under_the_true_noise(memory):
+    """ẋ = a u + b, so each step's error is linear in the constants."""
+    rng, count = np.random.default_rng(0), 4000
+    columns = np.column_stack([np.sin(np.arange(count) / 50) + 0.5, np.ones(count)])
+    noise = 0.01 * signal.lfilter([1], [1, -memory], rng.normal(size=count))
+    x = rng.normal(size=(count, 1))
+    x_next = x + (columns @ [2.0, 0.5] + noise)[:, None]
+    data = sz.Dataset.from_pairs(x, x_next, 1.0, u=columns[:, 0])
+    terms = {"structure": [[0]], "energy": "x^2", "damping": None, "force": "a*u + b"}
+    model = sz.create("phnn", 1, inputs=1, **terms, parameters={"a": 1.0, "b": 1.0})
+    result = sz.fit(model, data, validation=0, window=1, keep_outliers=True)
+
+    inverse = np.linalg.pinv(columns)
+    covariance = inverse @ toeplitz(memory ** np.arange(count)) @ inverse.T * 1e-4 / (1 - memory**2)
+    expected = np.sqrt(covariance.diagonal())
+    assert_close([result.standard_errors[name] for name in "ab"], expected, rtol=0.15)
+    assert_close(result.correlations["a", "b"], covariance[0, 1] / expected.prod(), atol=0.03)
+
+
+def test_a_residual_that_follows_the_input_is_told_from_coloured_noise():
+    rng = np.random.default_rng(0)
+    u, noise = (signal.lfilter([1], [1, -0.95], rng.normal(size=2000)) for _ in range(2))
+    assert share_from_inputs(noise, u[:, None]) == 0
+    assert_close(share_from_inputs(noise + np.roll(u, 3), u[:, None]), 0.5, atol=0.05)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from sympzoo.cli import catalogue, design, export, fit, forecast, pretrained, simulate, track
+from sympzoo.cli import catalogue, design, export, fit, forecast, identify, pretrained, simulate, track
 from sympzoo.cli.options import with_flags
 from sympzoo.models.errors import SympzooError
 
@@ -21,6 +21,7 @@ for command in (
     simulate.simulate,
     track.track,
     fit.fit,
+    identify.identify,
     forecast.forecast,
     design.design,
     export.export,

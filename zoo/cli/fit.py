@@ -15,12 +15,15 @@ from sympzoo.registry import ARCHITECTURES
 
 _of_fit = functools.partial(option, panel="Fitting")
 
+Destination = Annotated[Path, option("The folder for the model.", "--output", "-o")]
+Picture = Annotated[Path | None, option("The picture. The default is OUTPUT.png.")]
+
 
 @recordings.with_reading_options
 def fit(
     name: Annotated[str, typer.Argument(help="An architecture, or a model to fine-tune.")],
     files: recordings.Files,
-    output: Annotated[Path, option("The folder for the model.", "--output", "-o")],
+    output: Destination,
     reading: recordings.RecordingOptions,
     past_inputs: recordings.PastInputs = 0,
     settings: Settings = None,
@@ -36,7 +39,7 @@ def fit(
     check: Annotated[bool, _of_fit("Refuse data that seems not to suit the model.")] = True,
     seed: Annotated[int, _of_fit("For the first weights and the held-out part.")] = 0,
     snapshots: Annotated[Path | None, _of_fit("A folder from which a killed fit goes on.")] = None,
-    plot: Annotated[Path | None, option("The picture. The default is OUTPUT.png.")] = None,
+    plot: Picture = None,
     as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -46,13 +49,10 @@ def fit(
     if past_inputs:
         data = data.with_past_inputs(past_inputs)
 
-    from sympzoo.cli.outputs import picture_beside, require_apart, require_outputs, write_picture
+    from sympzoo.cli.outputs import require_apart
     from sympzoo.models import checks
-    from sympzoo.storage import require_destination
 
-    require_destination(output, overwrite=overwrite)
-    plot = plot or picture_beside(output, overwrite=overwrite)
-    require_outputs(output, plot, reads=files, overwrite=overwrite)
+    plot = checked_picture(output, plot, files, overwrite=overwrite)
     require_apart(output, plot, snapshots)
     result = sz.fit(
         saved or _new_model(name, data, reading.angle_indices(data), settings, parameter, seed),
@@ -69,11 +69,37 @@ def fit(
         seed=seed,
         snapshots=snapshots,
     )
+    save_and_report(result, output, plot, as_json=as_json, overwrite=overwrite)
+
+
+def checked_picture(output: Path, plot: Path | None, files: list[Path], *, overwrite: bool) -> Path:
+    """Where the picture goes, provided that both it and the model can be written."""
+    from sympzoo.cli.outputs import picture_beside, require_apart, require_outputs
+    from sympzoo.storage import require_destination
+
+    require_destination(output, overwrite=overwrite)
+    plot = plot or picture_beside(output, overwrite=overwrite)
+    require_outputs(output, plot, reads=files, overwrite=overwrite)
+    require_apart(output, plot)
+    return plot
+
+
+def save_and_report(
+    result: "sz.FitResult",
+    output: Path,
+    plot: Path,
+    *,
+    as_json: bool,
+    overwrite: bool,
+    more_json: dict[str, Any] | None = None,
+) -> None:
+    from sympzoo.cli.outputs import write_picture
+
     sz.save(result.model, output, overwrite=overwrite)
     report = sz.report(result)
     write_picture(sz.plots.fit_report(report), plot, overwrite=overwrite)
     if as_json:
-        print_json(report.figures | {"notes": report.notes})
+        print_json(report.figures | {"notes": report.notes} | (more_json or {}))
     else:
         typer.echo(f"{report}\n\nSaved the model in {output}, and the picture as {plot}.")
 

@@ -17,7 +17,7 @@ from sympzoo.models.parameters import Condition, Parameter, Similarity, conditio
 from sympzoo.models.record import Interval
 from sympzoo.recipes import figures
 from sympzoo.recipes.phnn import ORDER_SIX, DampedRecipe
-from sympzoo.recipes.recipe import LIMITS_SEED, TEST_SEED, TRAINING_SEED, Recipe
+from sympzoo.recipes.recipe import LIMITS_SEED, ON_EXACT_DATA, TEST_SEED, TRAINING_SEED, Recipe
 from sympzoo.recipes.units import SIMILARITIES, with_units
 from sympzoo.simulation import simulate
 from sympzoo.systems.family import SystemFamily
@@ -243,18 +243,12 @@ def _rms(errors: np.ndarray) -> float:
 
 
 def _sympnet(name: str, *, iterations: int, options: dict[str, Any], **recipe: Any) -> Recipe:
-    """Each of these systems is the same under p → −p. Its data is exact, and so has no outliers."""
-    training = {
-        "iterations": iterations,
-        "penalty": 0.01,
-        "validation": 0.05,
-        "keep_outliers": True,
-    }
+    """Each of these systems is the same under p → −p."""
     return FamilyRecipe(
         architecture="p_sympnet",
         system=name,
         options=options | {"mirrored": True},
-        fit=training,
+        fit={"iterations": iterations, **ON_EXACT_DATA},
         **recipe,
     )
 

@@ -1,33 +1,23 @@
 """SympNets of one long step, which cover a span of time at the least cost."""
 
-from sympzoo.recipes.recipe import MarginRecipe, Recipe
+from sympzoo.recipes.recipe import ON_EXACT_DATA, Recipe
 
 RECIPES = [
     Recipe(
         architecture="p_sympnet",
         system=system,
         tag="long",
-        options={"layers": layers, "degree": degree},
+        # Each of these systems is the same under p → −p, and the pendulums under x → −x too.
+        options={"layers": layers, "degree": degree, "mirrored": True, "even": even, "rest": rest},
         region="orbits",
         pairs=pairs,
         dt=1.0,
-        fit={"iterations": iterations},
+        fit={"iterations": iterations, **ON_EXACT_DATA},
         long_run_steps=100_000,
     )
-    for system, layers, degree, pairs, iterations in (
-        ("pendulum", 12, 8, 400, 1000),
-        ("henon_heiles", 32, 4, 600, 500),
-    )
-] + [
-    MarginRecipe(
-        architecture="p_sympnet",
-        system="double_pendulum",
-        tag="long",
-        options={"layers": 56, "degree": 6},
-        pairs=1200,
-        margin_pairs=1200,
-        dt=1.0,
-        fit={"iterations": 300},
-        long_run_steps=100_000,
+    for system, rest, layers, degree, even, pairs, iterations in (
+        ("pendulum", [0] * 2, 12, 10, True, 1000, 1500),
+        ("henon_heiles", [0] * 4, 24, 4, False, 1500, 3000),
+        ("double_pendulum", [0] * 4, 128, 10, True, 4000, 650),
     )
 ]

@@ -24,6 +24,9 @@ from sympzoo.training.pairing import pairs_for
 # The figures come from states that training never saw, so they have seeds of their own.
 TRAINING_SEED, LIMITS_SEED, TEST_SEED = 0, 1, 2
 
+ON_EXACT_DATA = {"penalty": 0.01, "validation": 0.05, "keep_outliers": True}
+"""Options of `fit` for plenty of exact steps, which have no outliers and are hard to overfit."""
+
 _PAIRS_FOR_LIMITS, _STATES_FOR_LIMITS = 2000, 50_000
 
 _shared_system = functools.cache(system)

@@ -6,7 +6,7 @@ import math
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from flax import nnx
@@ -20,8 +20,12 @@ from sympzoo.training import outliers, parameters, thresholds
 from sympzoo.training.freezing import frozen_names
 from sympzoo.training.pairing import matched, named_after
 from sympzoo.training.plan import Plan, Trained, train
+from sympzoo.training.problem import Solution
 from sympzoo.training.progress import progress_line
 from sympzoo.training.search import Iteration, Search, Stop
+
+if TYPE_CHECKING:
+    from sympzoo.training.uncertainty import Uncertainty
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +40,7 @@ class FitResult:
         window: The steps in the longest windows that were fitted; 1 for single steps.
         data, held_out: All the data, and the part that chose the weights. Outliers are NaN in them.
         outliers: The numbers of the data's rows that were set aside. A pair is two rows.
+        solutions: Of its least-squares problems, from which the standard errors are worked out.
     """
 
     model: Model = dataclasses.field(repr=False)
@@ -46,6 +51,27 @@ class FitResult:
     data: Dataset = dataclasses.field(repr=False)
     held_out: Dataset = dataclasses.field(repr=False)
     outliers: np.ndarray = dataclasses.field(repr=False)
+    solutions: tuple[Solution, ...] = dataclasses.field(repr=False)
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        """Of each parameter that was estimated, and of the mean "damping on p" and its like.
+
+        They allow for residuals that are correlated in time. One that the data cannot determine is
+        infinite.
+        """
+        return {k: v for each in self._uncertainties for k, v in each.standard_errors.items()}
+
+    @property
+    def correlations(self) -> dict[tuple[str, str], float]:
+        """Between the errors of any two of those that are determined."""
+        return {k: v for each in self._uncertainties for k, v in each.correlations.items()}
+
+    @functools.cached_property
+    def _uncertainties(self) -> list["Uncertainty"]:
+        from sympzoo.training.uncertainty import uncertainty_of  # It imports scipy.signal.
+
+        return [uncertainty_of(solution) for solution in self.solutions]
 
     @property
     def warnings(self) -> list[str]:
@@ -123,11 +149,13 @@ def fit(
 
     estimated, freeze = parameters.to_estimate(model, data, estimate, freeze)
     model = parameters.at_the_datas_values(model, data)
+    earlier: tuple[Solution, ...] = ()
     if first := parameters.through_weights(model, estimated):
         result = _estimate_alone(new_search(iterations=iterations), model, data, first, plan)
         model, estimated = result.model, [name for name in estimated if name not in first]
         if not estimated and frozen_names(model, freeze).issuperset(_weights(model)):
             return result
+        earlier = result.solutions
     model = parameters.member_for(model, data)
     plan = dataclasses.replace(plan, frozen=frozen_names(model, freeze))
     if not estimated and plan.frozen.issuperset(_weights(model)):
@@ -143,7 +171,11 @@ def fit(
     with progress_line(progress) as show, devices.chosen(large=_is_large(model, data)) as moved:
 
         def watch(search: Search) -> None:
-            show(search)
+            last = search.history[-1]
+            show(
+                f"iteration {last.number}  training MSE {last.training_mse:.2e}  "
+                f"best validation MSE {search.score.mse:.2e}"
+            )
             if saved:
                 saved(search)
 
@@ -155,7 +187,7 @@ def fit(
     )
     for warning in result.warnings:
         warnings.warn(warning, stacklevel=2)
-    return result
+    return dataclasses.replace(result, solutions=earlier + result.solutions)
 
 
 def _estimate_alone(
@@ -179,6 +211,7 @@ def _result(model: Model, trained: Trained, search: Search, data: Dataset, plan:
         data=trained.data,
         held_out=trained.held_out if holds_out else trained.data,
         outliers=np.flatnonzero((np.isnan(trained.data.measured) > np.isnan(data.measured)).any(1)),
+        solutions=(search.solution,),
     )
 
 

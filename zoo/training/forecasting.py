@@ -14,7 +14,6 @@ from sympzoo.models import checks, guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, failed_step
 from sympzoo.models.scaling import centre_and_spread
-from sympzoo.training import thresholds
 from sympzoo.training.pairing import matched
 from sympzoo.training.segments import Segments
 from sympzoo.training.shooting import signals
@@ -34,6 +33,7 @@ class Forecast:
         rmse: Of each output, if the data has any, and otherwise of each state. NaN for one that is
             hidden, and infinite if a forecast blew up.
         outside: The share of the forecast rows that lay outside the model's limits.
+        is_poor: Whether they are far from the data, even allowing for its noise.
         notes: What the user should know before trusting the model.
         data: What was forecast, with the model's angles unwrapped.
         measured_rmse: For each column of `data.measured`, by its name.
@@ -45,6 +45,7 @@ class Forecast:
     steps: int
     rmse: np.ndarray
     outside: float
+    is_poor: bool
     notes: list[str]
     data: Dataset = dataclasses.field(repr=False)
     state_names: tuple[str, ...] = dataclasses.field(repr=False)
@@ -96,6 +97,7 @@ def forecast(
         rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
     outside = 1 - float(np.mean(guard.inside(model.card, *steps_taken)))
     notes = _notes_on(data, rmse)
+    is_poor = bool(notes)
     if outside:
         breach = guard.first_breach(model.card, *steps_taken)
         notes.append(f"In {100 * outside:.3g}% of the steps a limit was passed: {breach}.")
@@ -108,6 +110,7 @@ def forecast(
         steps=max(span.stop - span.start for span in spans) - 1,
         rmse=of_all[: model.dim] if data.y is None else of_all[model.dim :],
         outside=outside,
+        is_poor=is_poor,
         notes=notes,
         data=data,
         state_names=card.state_names,
@@ -186,14 +189,10 @@ def _states_at(model: Model, data: Dataset, rows: np.ndarray, warmup: int) -> np
         return data.x[rows]
     # The warm-up rows alone, so that not even the first guess has seen what is to be forecast.
     early = data.only([slice(row + 1 - warmup, row + 1) for row in rows])
-    if data.y is None:
+    if 2 * data.hidden.sum() <= data.dim:
         guess = filled(early, rows_per_radian(data)).x
     else:  # The states may be any coordinates at all, so their middle is the safest start.
         guess = np.where(np.isnan(early.x), model.scaling.on_host()[0], early.x)
     segments = Segments.of(model, early, guess, early.runs())
-    spread = centre_and_spread(data.measured)[1]
-    # A rough pass shows how well each measured state can be followed, and so its noise.
-    segments = segments.with_noise(thresholds.FIRST_NOISE * spread).with_best_starts(model, 10)[0]
-    noise = np.maximum(segments.rms(...), np.finfo(model.dtype).eps ** 0.5 * spread)
-    segments, sound = segments.with_noise(noise).with_best_starts(model, 10)
+    segments, sound = segments.with_starts_from_afar(model, centre_and_spread(data.measured)[1])
     return np.where(sound[:, None], segments.stacked.guess[:, -1], np.nan)

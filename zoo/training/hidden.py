@@ -8,31 +8,86 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.linalg import block_diag, null_space
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.signals import filled, with_rates
+from sympzoo.data.signals import filled, rows_per_radian, warmup_rows, with_rates
 from sympzoo.models.compiling import QUICKLY, compiled
 from sympzoo.models.flow import FlowModel
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
+from sympzoo.models.scaling import centre_and_spread
+from sympzoo.training.segments import Segments, pieces
+from sympzoo.training.subspace import LinearModel
 
 _MOST_RATES, _NEWTON_STEPS, _CHUNK = 3, 4, 1024
+_FAINTEST_MODE = 1e-6  # As a share of the strongest.
+_WARMUPS_IN_A_WINDOW = 4
 
 
-def guessed_states(model: Model, data: Dataset, pace: int) -> Dataset:
-    """A copy with a value for every state in every row, smoothed over `pace` rows."""
-    guess = filled(data, pace)
-    if data.hidden.any() and isinstance(model, FlowModel) and model.defines_its_states:
-        return dataclasses.replace(guess, x=_by_inversion(model, data, guess.x, pace))
-    return guess
+def state_guesser(model: Model, training: Dataset) -> Callable[[Dataset], Dataset]:
+    """What gives any part of the recording a value for every state in every row.
+
+    Only the steps that are left in its result are fit to train on.
+    """
+    pace, hidden = rows_per_radian(training), training.hidden
+    if hidden.any() and isinstance(model, FlowModel) and model.defines_its_states:
+        return lambda data: _by_inversion(model, filled(data, pace), data, pace)
+    if 2 * hidden.sum() <= model.dim:  # Each hidden state can be the rate of a measured one.
+        return lambda data: filled(data, pace)
+    if model.scaling.was_adopted:
+        return lambda data: _by_own_runs(model, data)
+    return _by_linear_model(model, training)
 
 
-def _by_inversion(model: FlowModel, data: Dataset, x: np.ndarray, pace: int) -> np.ndarray:
+def _by_linear_model(model: Model, training: Dataset) -> Callable[[Dataset], Dataset]:
+    """The runs of a stable linear model, in canonical coordinates of order one.
+
+    Those are its modes, unless something measured must be a state. Then the positions are mixed
+    to give that, and the momenta so that they stay conjugate.
+    """
+    linear = LinearModel.of(training, model.dim, smooth_inputs=model.uses_next_input)
+    positions, places = -(-model.dim // 2), np.flatnonzero(~training.hidden)
+    if not len(places) and "output" in model.functions:
+        places = np.arange(min(model.output_count, positions))
+    sizes = np.sqrt(np.mean(linear.along(training).states ** 2, axis=0))
+    sizes = np.maximum(sizes, _FAINTEST_MODE * sizes.max() or 1.0)
+    mixing = (linear.c * sizes)[: len(places), :positions]
+    mixing = np.vstack([mixing, null_space(mixing).T])[:positions]
+    of_momenta = np.eye(model.dim // 2) if model.dim % 2 else np.linalg.pinv(mixing).T
+    to_hidden = block_diag(mixing, of_momenta)[len(places) :] / sizes
+
+    def guessed(data: Dataset) -> Dataset:
+        run, x = linear.along(data), np.zeros_like(data.x)
+        x[:, places] = run.through_states[:, : len(places)]
+        x[:, np.delete(range(model.dim), places)] = run.states @ to_hidden.T
+        return _in_windows(data, x, run.last_rows)
+
+    return guessed
+
+
+def _by_own_runs(model: Model, data: Dataset) -> Dataset:
+    """A trained model's states may be any coordinates at all, so only it can tell them."""
+    windows = pieces(data.runs(), _WARMUPS_IN_A_WINDOW * warmup_rows(data))
+    middle = np.where(np.isnan(data.x), model.scaling.on_host()[0], data.x)
+    segments, spread = Segments.of(model, data, middle, windows), centre_and_spread(data.measured)[1]
+    segments, sound = segments.with_starts_from_afar(model, spread)
+    guess = np.where(sound[:, None, None], segments.stacked.guess, middle[segments.rows])
+    return _in_windows(data, segments.along_rows(guess, middle), segments.rows[:, -1])
+
+
+def _in_windows(data: Dataset, x: np.ndarray, last_rows: np.ndarray) -> Dataset:
+    dt = data.dt.copy()
+    dt[last_rows] = 0.0
+    return dataclasses.replace(data, x=x, dt=dt)
+
+
+def _by_inversion(model: FlowModel, start: Dataset, data: Dataset, pace: int) -> Dataset:
     """The states at which the model gives what was measured, and its first few rates of change.
 
     So a hidden momentum comes out as the mass times the rate of its position.
     """
-    hidden, rows = data.hidden, len(x)
+    hidden, x, rows = data.hidden, start.x, len(data.t)
     count = min(math.ceil(data.dim / data.measured.shape[1]) - 1, _MOST_RATES)
     targets = with_rates(data, data.measured, count, pace).reshape(rows, -1)
     u = None if data.u is None else with_rates(data, data.u, count, pace)
@@ -51,7 +106,7 @@ def _by_inversion(model: FlowModel, data: Dataset, x: np.ndarray, pace: int) -> 
             norms = np.linalg.norm(slopes, axis=1).mean(0) + 1e-300
             change = np.linalg.pinv(slopes / norms, rcond=1e-3) @ misfits[..., None]
             x[np.ix_(chunk, hidden)] = here[:, hidden] + change[..., 0] / norms
-    return x
+    return dataclasses.replace(start, x=x)
 
 
 @compiled("observed", "count", options=QUICKLY)

@@ -34,7 +34,7 @@ def like(data: Dataset, other: Dataset, rows: np.ndarray) -> np.ndarray:
 
     def records(data: Dataset) -> np.ndarray:
         table = np.nan_to_num(np.column_stack([data.t, data.measured]))
-        return table.view(f"V{table[0].nbytes}").ravel()
+        return np.ascontiguousarray(table).view(f"V{table[0].nbytes}").ravel()
 
     return np.isin(records(data), records(other)[rows])
 

@@ -105,7 +105,7 @@ def member_for(model: Model, data: Dataset) -> Model:
         elif name not in _in_functions(model):
             parameters[name] = Parameter(value=old.value, low=old.value, high=old.value)
     member = model.with_series(conditions, float(data.dt.max()))
-    return member.with_card(parameters=parameters, similarity=None)
+    return member.with_card(parameters=parameters, similarity=None, limits=None)
 
 
 def with_estimates(model: Model, names: Collection[str]) -> Model:

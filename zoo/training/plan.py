@@ -12,7 +12,7 @@ from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.training import outliers, thresholds
-from sympzoo.training.hidden import guessed_states
+from sympzoo.training.hidden import state_guesser
 from sympzoo.training.limits import limited_to_data
 from sympzoo.training.pairing import pairs_for
 from sympzoo.training.problem import Problem
@@ -52,10 +52,9 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
     # 2. Hold some data out. Windows need longer stretches of it than single steps do.
     windows, noise = _windows_needed(data, plan.window), _possible_noise(data, plan.window)
     training, held_out = _split(data, plan.validation, search.seed, long=windows or noise.any())
-    parts = [
-        guessed_states(model, part, rows_per_radian(data)) if windows else part
-        for part in (data, training, held_out)
-    ]
+    parts = [data, training, held_out]
+    if windows:
+        parts = [*map(state_guesser(model, training), parts)]
     all_pairs, pairs, held_out_pairs = (pairs_for(model, part) for part in parts)
 
     # 3. Refuse data that does not suit the model.

@@ -203,6 +203,13 @@ class Score(NamedTuple):
     mse: float
 
 
+class Solution(NamedTuple):
+    """The weights that a search chose, and the problem that they solve."""
+
+    problem: Problem
+    theta: np.ndarray
+
+
 def _split(model: Model, frozen: Collection[str]) -> tuple[Any, Any, Any]:
     """The model's graph, its trained weights and its other arrays."""
 
@@ -223,7 +230,7 @@ def _shaped_like(weights: Any, theta: jax.Array) -> Any:
     return unravel(theta.astype(vector.dtype))
 
 
-def _model_of(theta: jax.Array, arrays: Arrays, structure: Any) -> Model:
+def model_of(theta: jax.Array, arrays: Arrays, structure: Any) -> Model:
     graph, trained, rest = structure.unflatten(arrays)
     return nnx.merge(graph, _shaped_like(trained, theta), rest)
 
@@ -246,7 +253,7 @@ def batch_terms(
     theta: jax.Array, arrays: Arrays, samples: Any, *, objective: Objective, structure: Any
 ) -> jax.Array:
     """The traceable form of `Problem.terms`."""
-    model = _model_of(theta, arrays, structure)
+    model = model_of(theta, arrays, structure)
     terms = jax.vmap(lambda sample: _one_sample(objective, model, sample))(samples)
     return jnp.concatenate(terms, axis=1)
 
@@ -261,14 +268,14 @@ def _jacobian(
     objective: Objective,
     structure: Any,
 ) -> jax.Array:
-    model_of = functools.partial(_model_of, arrays=arrays, structure=structure)
+    build = functools.partial(model_of, arrays=arrays, structure=structure)
 
     def terms(theta: jax.Array, sample: Any) -> jax.Array:
-        return jnp.concatenate(_one_sample(objective, model_of(theta), sample)) * factors
+        return jnp.concatenate(_one_sample(objective, build(theta), sample)) * factors
 
     def of_sample(sample: Any) -> jax.Array:
         if objective.jacobian:
-            return objective.jacobian(model_of, theta, sample) * factors[:, None]
+            return objective.jacobian(build, theta, sample) * factors[:, None]
         differentiate = jax.jacrev if factors.size <= theta.size else jax.jacfwd
         return differentiate(terms)(theta, sample)
 

@@ -1,6 +1,7 @@
 """What a fit found, in figures and in words."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,22 @@ from sympzoo.training.aliasing import MAX_RATE_TIMES_STEP, rate_times_step
 from sympzoo.training.fitting import FitResult
 from sympzoo.training.forecasting import Forecast, forecast
 from sympzoo.training.pairing import pairs_for
+from sympzoo.training.residuals import share_from_inputs
 from sympzoo.wording import aligned
 
 _MOST_RUNS, _MOST_ROWS = 100, 20_000
 _CLEAR_LOSS = 0.8  # Of the squared amplitude, from the first third of a run to the last.
 _RUNAWAY = 3.0  # A run this many half ranges from the middle of the data has left it for good.
+_CLEAR_SHARE, _NEGLIGIBLE, _TIED = 0.2, 1e-3, 0.995
+
+_WHAT_TO_TRY = (
+    "`identify` tries other structures for you. By hand, try angles, a mass, friction, another "
+    "energy or damping, more states, or longer windows with `window=`."
+)
+_ON_INPUTS = (
+    "The residual of {} still follows the inputs, which explain {:.0%} of what is new in it. So the "
+    "model misses part of their effect: try smooth inputs, past inputs, or more states."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +85,14 @@ def report(result: FitResult) -> Report:
     if result.held_out is data:
         notes.append("Nothing was held out, so the forecasts are of the training data.")
     notes += ahead.notes
+    if ahead.is_poor:
+        notes.append(_WHAT_TO_TRY)
+    if shares := _shares_from_inputs(ahead):
+        figures["residual_from_inputs"] = shares
+        rmse, deviation = figures["forecast_rmse"], figures["data_deviation"]
+        for name, share in shares.items():
+            if share > _CLEAR_SHARE and rmse[name] > _NEGLIGIBLE * deviation[name]:
+                notes.append(_ON_INPUTS.format(name, share))
     for i in data.wrapping():
         notes.append(f"{names[i]} jumps by about 2π. If it is an angle, name it with `angles=`.")
 
@@ -91,8 +111,10 @@ def report(result: FitResult) -> Report:
             "energy, damping and force are not the system's. Sample faster to learn those."
         )
     else:
-        figures |= _sizes(terms, names)
-        notes += model.remarks()
+        errors = result.standard_errors
+        free = [name for name, error in errors.items() if error == math.inf]
+        figures |= _constants(model, terms, errors, free)
+        notes += [*model.remarks(), *_on_uncertainty(free, result.correlations)]
 
     if model.keeps_energy and (kept := _energy_kept(model, recording, warmup)) < _CLEAR_LOSS:
         notes.append(
@@ -114,15 +136,50 @@ def _start_of(data: Dataset) -> Dataset:
     return data.only([slice(r.start, min(r.stop, r.start + _MOST_ROWS // len(runs))) for r in runs])
 
 
-def _sizes(terms: dict[str, np.ndarray], names: tuple[str, ...]) -> dict[str, Any]:
-    """The mean damping and friction, and the RMS force on each state that has any."""
-    sizes = {}
-    for name in ("damping", "friction"):
-        if name in terms:
-            sizes[name] = terms[name].mean(0)
+def _constants(
+    model: Model, terms: dict[str, np.ndarray], errors: dict[str, float], free: list[str]
+) -> dict[str, Any]:
+    """What is determined of the parameters, the mean damping and friction, and the RMS force."""
+    sizes = {name: terms[name].mean(0) for name in ("damping", "friction") if name in terms}
     if "force" in terms:
         sizes["force_rms"] = np.sqrt(np.mean(terms["force"] ** 2, axis=0))
-    return {key: {names[i]: float(v[i]) for i in np.flatnonzero(v)} for key, v in sizes.items()}
+    figures = {
+        term: {
+            name: float(size)
+            for name, size in zip(model.card.state_names, values, strict=False)
+            if size and f"{term} on {name}" not in free
+        }
+        for term, values in sizes.items()
+    }
+    errors = {name: error for name, error in errors.items() if name not in free}
+    figures["parameters"] = {k: v for k, v in model.parameters.items() if k in errors}
+    return {name: each for name, each in (figures | {"standard_errors": errors}).items() if each}
+
+
+def _on_uncertainty(free: list[str], correlations: dict[tuple[str, str], float]) -> list[str]:
+    notes = [
+        f"The errors of {a} and {b} have a correlation of {value:.4f}, so the data tells little "
+        "but a combination of the two."
+        for (a, b), value in correlations.items()
+        if a < b and _TIED < abs(value) < 1 - 1e-9
+    ]
+    if free:
+        notes.append(
+            f"The data does not determine {', '.join(free)}: other values fit it as well. Give "
+            "what you know, such as a mass or the inputs' gain, or measure more of the state."
+        )
+    return notes
+
+
+def _shares_from_inputs(ahead: Forecast) -> dict[str, float]:
+    """For all that was measured, the share of its residual that follows the inputs."""
+    data = ahead.data
+    if data.u is None:
+        return {}
+    recorded = data.u[:, : data.u.shape[1] // (1 + data.past_inputs)]
+    residuals = (ahead.predicted - data.measured).T
+    shares = (share_from_inputs(each, recorded) for each in residuals)
+    return dict(zip(ahead.measured_rmse, shares, strict=True))
 
 
 def _on_running_away(model: Model, whole: Forecast) -> list[str]:

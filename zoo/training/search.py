@@ -15,7 +15,7 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.training import thresholds
 from sympzoo.training.levenberg_marquardt import NotDifferentiableError, levenberg_marquardt
-from sympzoo.training.problem import Problem, Score
+from sympzoo.training.problem import Problem, Score, Solution
 
 Stop = Literal["exact", "stalled", "iterations", "time", "interrupted", "diverged"]
 
@@ -90,13 +90,17 @@ class Search:
     @property
     def model(self) -> Model:
         """The best so far."""
+        problem, theta = self.solution
+        return problem.model(theta)
+
+    @property
+    def solution(self) -> Solution:
         if self._best is None:
             raise SympzooError(
                 "The fit diverged: no weights gave finite errors on the validation data. Look "
                 "for outliers, or try a smaller degree or shorter steps."
             )
-        problem, theta = self._best
-        return problem.model(theta)
+        return Solution(*self._best)
 
     def finalists(self) -> Iterator[Model]:
         """The best model; then the one with the least training error, if that is far lower."""

@@ -12,6 +12,7 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.models.compiling import compiled_for_fit, is_small
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
+from sympzoo.training import thresholds
 from sympzoo.training.shooting import Segment, refined
 
 
@@ -23,6 +24,13 @@ def pieces(runs: Sequence[slice], longest: int) -> list[slice]:
         edges = np.linspace(run.start, run.stop, count + 1).round().astype(int).tolist()
         result += map(slice, edges[:-1], edges[1:])
     return result
+
+
+def side_by_side(stretches: Sequence[slice]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each stretch, with its last repeated to one length; and which are no repeats."""
+    start, stop = np.array([(each.start, each.stop) for each in stretches]).T[..., None]
+    rows = start + np.arange(max(2, (stop - start).max()))
+    return np.minimum(rows, stop - 1), rows < stop
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,12 +51,10 @@ class Segments:
 
     @classmethod
     def of(cls, model: Model, data: Dataset, guess: np.ndarray, stretches: Sequence[slice]) -> Self:
-        start, stop = np.array([(each.start, each.stop) for each in stretches]).T[..., None]
-        places = np.arange(max(2, (stop - start).max()))
-        rows, in_data = np.minimum(start + places, stop - 1), start + places < stop
+        rows, in_data = side_by_side(stretches)
         measured = data.measured[rows]
         scored = in_data[..., None] & ~np.isnan(measured)
-        following = np.minimum(rows + 1, stop - 1)
+        following = np.minimum(rows + 1, rows[:, -1:])
         inputs = (None, None) if data.u is None else (data.u[rows], data.u[following])
         parameters = {name: values[rows] for name, values in data.parameters.items()}
         drive = model.signature.taken_from(Drive(data.t[rows], *inputs, parameters))
@@ -58,7 +64,7 @@ class Segments:
             weight=scored,
             inverse_noise=scored,
             guess=guess[rows],
-            window_start=np.where(in_data, 0, places),
+            window_start=np.where(in_data, 0, np.arange(rows.shape[1])),
             # The step from a window's last row is thrown away, but it has to be a sound one.
             dt=np.where(data.dt > 0, data.dt, data.dt[data.dt > 0].min())[rows],
             drive=drive,
@@ -112,6 +118,13 @@ class Segments:
         """The function's results for each segment, in numpy."""
         small = is_small(model, len(self.rows))
         return jax.device_get(_for_each(model, self.stacked, function=function, small=small))
+
+    def with_starts_from_afar(self, model: Model, spread: np.ndarray) -> tuple[Self, np.ndarray]:
+        """`with_best_starts`, given only half the range of what is measured, and not its noise."""
+        # A rough pass shows how well each measured state can be followed, and so its noise.
+        rough = self.with_noise(thresholds.FIRST_NOISE * spread).with_best_starts(model, 10)[0]
+        noise = np.maximum(rough.rms(...), np.finfo(model.dtype).eps ** 0.5 * spread)
+        return rough.with_noise(noise).with_best_starts(model, 10)
 
     def with_best_starts(self, model: Model, steps: int) -> tuple[Self, np.ndarray]:
         """With the runs that best fit each window as the guess; and the segments that all had one.

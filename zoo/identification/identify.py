@@ -1,0 +1,236 @@
+"""`identify`: climb each ladder of structures within a budget, and keep the best model."""
+
+import dataclasses
+import math
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sympzoo.data.dataset import Dataset
+from sympzoo.identification.ladders import IF_IT_HELPS, MORE_STATES, Change, Ladder, ladders
+from sympzoo.identification.structure import Structure
+from sympzoo.identification.trials import Trial, noise_floor, tried
+from sympzoo.models import checks
+from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.training import thresholds
+from sympzoo.training.fitting import FitResult
+from sympzoo.training.progress import progress_line
+from sympzoo.training.segments import pieces
+
+_FEWEST_STEPS, _MOST_ROWS = 50, 30_000
+_MOST_STATES = 32
+_LEAST_GAIN = 1.01
+_FAR_BEHIND = 1.5  # Than the best of all, by its cost.
+_HELPS = 1.1
+_WORTH_A_RETRY = 3.0  # A change that failed may pay once the error has fallen by this factor.
+_AT_THE_NOISE = 1.05
+_SEEDS_AGREE, _MOST_SEEDS = 1.1, 8
+_SHARE_OF_ONE_FIT, _SHARE_OF_ONE_LADDER = 0.25, 0.75
+
+
+@dataclasses.dataclass(frozen=True)
+class Identification(FitResult):
+    """What `identify` returns: the result of the best fit, and how it was chosen. Print it.
+
+    Attributes:
+        options: Those of `create` that it chose, with `architecture` and `dim`.
+        calls: Python that makes that fit again.
+        trials: All that was tried, in order.
+        chosen: The one of them that won.
+        out_of_time: Whether the budget kept anything from being tried.
+    """
+
+    options: dict[str, Any]
+    calls: str = dataclasses.field(repr=False)
+    trials: list[Trial] = dataclasses.field(repr=False)
+    chosen: Trial = dataclasses.field(repr=False)
+    out_of_time: bool
+
+    def __str__(self) -> str:
+        lines = [f"  {'error':>8}  weights  seconds  structure"]
+        for trial in self.trials:
+            error = "failed" if trial.fault else f"{100 * trial.error:.3g}%"
+            mark, figures = "*" * (trial is self.chosen), f"{trial.weights:7}  {trial.seconds:7.0f}"
+            lines.append(f"{mark:1} {error:>8}  {figures}  {trial.change}")
+        lines.append("The error is that of held-out free runs, as a share of the data's deviation.")
+        if self.out_of_time:
+            lines.append("The time ran out before every structure was tried.")
+        return "\n".join([*lines, "", self.calls])
+
+
+def identify(
+    data: Dataset,
+    *,
+    angles: Sequence[str] = (),
+    max_seconds: float = 480.0,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Identification:
+    """Find a model of a recording, with its structure. Ctrl-C returns the best so far.
+
+    It fits a cheap model, and keeps each change to it that improves held-out free runs by more than
+    its weights cost. If the data has outputs and no states, it finds the number of states too.
+
+    Args:
+        angles: The states that are known to be angles. It tries that for the others by itself.
+        max_seconds: A budget in wall-clock time. No fit starts that is unlikely to end within it.
+        seed: For the first weights and the held-out part.
+        progress: Show a live line. By default only terminals and notebooks do.
+    """
+    _check(data)
+    names = data.state_names or ()
+    for name in set(checks.names(angles)) - set(names):
+        raise unknown("state", name, names)
+    known = sorted({*map(names.index, checks.names(angles)), *data.wrapping()})
+    data = data.unwrapped(known)
+    with progress_line(progress) as show:
+        climb = _Climb(_part_of(data), checks.positive("max_seconds", max_seconds), seed, show)
+        try:
+            for ladder in ladders(climb.data, known, lambda: climb.best and climb.best.structure):
+                climb.up(ladder)
+            climb.restart()
+            climb.refit(data)
+        except KeyboardInterrupt:
+            if climb.result is None:
+                raise
+    if (result := climb.result) is None or (chosen := climb.best) is None:
+        fault = next((trial.fault for trial in climb.trials if trial.fault), "Every one blew up.")
+        raise SympzooError(f"No structure could be fitted to this data. {fault}")
+    for warning in result.warnings:
+        warnings.warn(warning, stacklevel=2)
+    structure = chosen.structure
+    kind = {"architecture": structure.architecture, "dim": structure.dim}
+    return Identification(
+        **{field.name: getattr(result, field.name) for field in dataclasses.fields(result)},
+        options=kind | structure.options_for(data),
+        calls=structure.calls(data, chosen.seed, seed),
+        trials=climb.trials,
+        chosen=chosen,
+        out_of_time=climb.out_of_time,
+    )
+
+
+@dataclasses.dataclass
+class _Climb:
+    """The trials so far, the best of them, and the time that is left."""
+
+    data: Dataset
+    max_seconds: float
+    seed: int
+    show: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self.trials: list[Trial] = []
+        self.best: Trial | None = None
+        self.result: FitResult | None = None
+        self.out_of_time = False
+        self._end = time.monotonic() + self.max_seconds
+        self._floor = max(_AT_THE_NOISE * noise_floor(self.data), thresholds.GOOD_ENOUGH)
+
+    def up(self, ladder: Ladder) -> None:
+        """Try each change on the ladder's best structure, and then again those that failed early."""
+        end = self._end - (1 - _SHARE_OF_ONE_LADDER) * self._seconds_left
+        if self.best and self._is_finished(self.best.seconds):
+            return
+        first = ladder.first
+        top = self._try(first, f"{first.architecture} with {first.dim} states", self.seed)
+        pending, failed, count = list(ladder.changes), list[tuple[Change, float]](), 1
+        while pending and not self._is_finished(top.seconds, end):
+            is_behind = self.best is None or top.cost > _FAR_BEHIND * self.best.cost
+            if count >= ladder.trials_granted and is_behind:
+                return
+            change = pending.pop(0)
+            if trial := self._try_change(top.structure, change):
+                count += 1
+                if IF_IT_HELPS in change and _HELPS * trial.error < top.error:
+                    pending.insert(0, change[IF_IT_HELPS])
+                if _LEAST_GAIN * trial.cost < top.cost:
+                    top, pending = trial, [change] * (MORE_STATES in change) + pending
+                elif not trial.fault:
+                    failed.append((change, top.error))
+            if not pending:
+                pending = [each for each, error in failed if error > _WORTH_A_RETRY * top.error]
+                failed = []
+
+    def restart(self) -> None:
+        """Fit the best structure from other weights, until another seed agrees with the best."""
+        for attempt in range(1, _MOST_SEEDS):
+            if (best := self.best) is None or self._is_finished(best.seconds):
+                return
+            seed = 1000 * attempt + self.seed
+            trial = self._try(best.structure, f"the best so far, with seed={seed}", seed)
+            if best.error / _SEEDS_AGREE < trial.error < best.error * _SEEDS_AGREE:
+                return
+
+    def refit(self, data: Dataset) -> None:
+        """Fit the best structure to the whole recording, if the trials saw only a part."""
+        if (best := self.best) is None or data is self.data:
+            return
+        if self._has_time(best.seconds * math.sqrt(len(data) / len(self.data))):
+            options: Any = {"seed": best.seed, "fit_seed": self.seed, "seconds": self._seconds_left}
+            self.show("fitting the best structure to all the data")
+            trial, result = tried(best.structure, "the best, on all the data", data, **options)
+            self.trials.append(trial)
+            if trial.error < _FAR_BEHIND * best.error:
+                self.best, self.result = trial, result
+
+    def _try_change(self, structure: Structure, change: Change) -> Trial | None:
+        options = {name: value for name, value in change.items() if name != IF_IT_HELPS}
+        if more := options.pop(MORE_STATES, 0):
+            options["dim"] = min(structure.dim + more, _MOST_STATES)
+        if (changed := structure.having(**options)) == structure:
+            return None
+        words = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        return self._try(changed, f"  {words}", self.seed)
+
+    def _try(self, structure: Structure, change: str, seed: int) -> Trial:
+        best = f", best error {100 * self.best.error:.3g}%" if self.best else ""
+        self.show(f"trial {len(self.trials) + 1}{best}: {change.strip()}")
+        seconds = min(self._seconds_left, _SHARE_OF_ONE_FIT * self.max_seconds)
+        options: Any = {"seed": seed, "fit_seed": self.seed, "seconds": seconds}
+        trial, result = tried(structure, change, self.data, **options)
+        self.trials.append(trial)
+        if _LEAST_GAIN * trial.cost < (self.best.cost if self.best else math.inf):
+            self.best, self.result = trial, result
+        return trial
+
+    @property
+    def _seconds_left(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    def _has_time(self, seconds: float, end: float = math.inf) -> bool:
+        enough = time.monotonic() + seconds < min(end, self._end)
+        self.out_of_time |= not enough
+        return enough
+
+    def _is_finished(self, seconds: float, end: float = math.inf) -> bool:
+        """Whether nothing but noise is left to explain, or no time for a fit of this length."""
+        is_exact = self.best is not None and self.best.error <= self._floor
+        return is_exact or not self._has_time(seconds, end)
+
+
+def _check(data: Dataset) -> None:
+    if not isinstance(data, Dataset):
+        raise SympzooError(f"The data must be a Dataset, got {type(data).__name__}.")
+    if len(data) < _FEWEST_STEPS:
+        raise SympzooError(f"{len(data)} steps are too few to choose a structure by. Use `fit`.")
+    if (size := max(data.dim, 2 * len(data.observed) * (not data.dim))) > _MOST_STATES:
+        raise SympzooError(f"identify takes up to {_MOST_STATES} states, not {size}. Use `fit`.")
+    if not data.observed:
+        raise SympzooError("The data holds no measured value.")
+    names = [*(data.state_names or [None] * data.dim), *(data.output_names or ())]
+    for place, spread in zip(data.observed, np.ma.masked_invalid(data.measured).ptp(0), strict=True):
+        if not spread:
+            name = names[place] if place < len(names) and names[place] else f"Column {place + 1}"
+            raise SympzooError(f"{name} never changes, so it says nothing of the dynamics.")
+
+
+def _part_of(data: Dataset) -> Dataset:
+    """Long stretches from all over a recording that is too long to try many structures on."""
+    if len(data.t) <= _MOST_ROWS:
+        return data
+    stretches = pieces(data.runs(), _MOST_ROWS // 8)
+    return data.only(stretches[:: math.ceil(len(data.t) / _MOST_ROWS)])

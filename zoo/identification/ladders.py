@@ -1,0 +1,179 @@
+"""The structures to try on a recording: a few ladders, each from a cheap model upwards."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sympzoo.data.dataset import Dataset
+from sympzoo.data.signals import rows_per_radian
+from sympzoo.identification.structure import Structure
+from sympzoo.training import thresholds
+from sympzoo.training.subspace import LinearModel
+
+Change = dict[str, Any]
+"""Other values for options of a `Structure`, and perhaps one of the two keys below."""
+
+MORE_STATES = "more states"
+"""How many to add, for as long as that pays."""
+IF_IT_HELPS = "if it helps"
+"""A costlier change of the same kind, which is worth a trial only if this one cuts the error."""
+
+_ORDERS, _ROWS_PER_STATE = (1, 2, 3, *range(4, 17, 2)), 40
+_DELAYS = (2, 4, 8, 16, 32)
+# A linear model of a nonlinear system gains a little from any addition. So four times the states
+# must halve its error, and a delay must cut it by a third.
+_PRICE_OF_ORDER, _GAIN_OF_A_DELAY = 0.5, 1.5
+_WIDEST_TURN, _MOST_SUBSTEPS = 0.5, 4  # RK4 follows half a radian in a step to 3e-4.
+_LEAST_SWING = 0.5  # In radians. Below it, a sine is a polynomial for all that data can tell.
+_RATE_MISMATCH = 0.25
+_STUCK_SHARE = 0.01
+_FEW_ROWS = 2000
+
+
+class Ladder(NamedTuple):
+    """A first structure, and changes to try in turn on the best so far.
+
+    Attributes:
+        trials_granted: How many it gets before it is dropped for being far behind another.
+    """
+
+    first: Structure
+    changes: list[Change]
+    trials_granted: int
+
+
+def ladders(
+    data: Dataset, angles: Sequence[int], best: Callable[[], Structure | None]
+) -> Iterator[Ladder]:
+    """Mechanisms, other port-Hamiltonian systems, and the baseline: those that suit the data.
+
+    Each starts from what the `best` of those before it has shown of the inputs and the order.
+    """
+    order, delay, turn = _linear_view(data)
+    stepping: dict[str, Any] = {"integrator": "rk4"}
+    if (substeps := min(math.ceil(turn / _WIDEST_TURN), _MOST_SUBSTEPS)) > 1:
+        stepping["substeps"] = substeps
+    timing, last = _timings(data, delay), _longer_windows(data)
+
+    def first(architecture: str, dim: int, **options: Any) -> Structure:
+        known = best() or Structure(architecture, dim, {}, past_inputs=delay)
+        hold = {"smooth_inputs": True} if known.options.get("smooth_inputs") else {}
+        return Structure(architecture, dim, options | stepping | hold, known.past_inputs)
+
+    channels, as_states = len(data.observed), {} if data.dim else {"output": _as_states(data)}
+    periodic = {"angles": list(angles)} if angles else {}
+    if data.dim % 2 == 0:
+        dim, mass = data.dim or 2 * channels, {"mass": "constant"} if _has_velocities(data) else {}
+        options = {"energy": "quadratic", "damping": "constant", "width": 4} | mass
+        changes = [*_of_a_mechanism(data, dim, bool(mass), bool(angles)), *timing, *last]
+        yield Ladder(first("phnn", dim, **options, **periodic, **as_states), changes, len(changes))
+    else:
+        options = {"energy": "quadratic", "structure": "constant", "width": 4} | periodic
+        changes = [{name: "network"} for name in ("energy", "structure", "damping")]
+        yield Ladder(first("phnn", data.dim, **options), [*changes, *timing, *last], len(changes))
+    if not data.dim:
+        changes = [{name: "network"} for name in ("output", "energy", "damping")]
+        modes = first("phnn", order + order % 2, energy="quadratic", width=4)
+        yield Ladder(modes, [*timing, {MORE_STATES: 2}, *changes, *last], 1)
+
+    dim, more = (known.dim if (known := best()) else data.dim or order), [{MORE_STATES: 1}]
+    clipped = as_states if "(" in as_states.get("output", "") and dim >= channels else {}
+    changes = [*more * (not data.dim), *timing, {"activation": "softplus"}]
+    changes += [{"width": 16 if len(data) > _FEW_ROWS else 4}, *last]
+    yield Ladder(first("neural_ode", dim, width=8, **clipped), changes, 1 if data.dim else 2)
+
+
+def _of_a_mechanism(data: Dataset, dim: int, has_mass: bool, has_angles: bool) -> Iterator[Change]:
+    half = dim // 2
+    positions = data.x[:, :half] if data.dim else data.measured
+    swings = np.ma.masked_invalid(positions).ptp(0).filled(0) > 2 * _LEAST_SWING
+    angles = {"angles": np.flatnonzero(swings).tolist()} if swings.any() and not has_angles else {}
+    if angles:
+        yield angles
+    if has_mass and half > 1:
+        yield angles | {"mass": "network", "width": 2}
+    if has_mass and data.dim and not data.hidden.any():
+        # A general H takes up what sets measured rates apart from true ones, such as a lag.
+        yield {"mass": None, "energy": "network", "width": 8}
+    yield {"energy": "polynomial", IF_IT_HELPS: {"energy": "network"}}
+    yield {"friction": "coulomb"}
+    if has_mass and data.u is not None:
+        yield {"energy": "linear", "input_on": list(range(half, dim))}
+    yield {"damping": "network"}
+
+
+def _timings(data: Dataset, delay: int) -> list[Change]:
+    """The inputs may change between rows, and may reach the system late."""
+    if data.u is None:
+        return []
+    return [{"smooth_inputs": True}, *[{"past_inputs": delay + 2}] * (not data.past_inputs)]
+
+
+def _longer_windows(data: Dataset) -> list[Change]:
+    """Slow errors build up over more rows than usual windows have, if the sampling is fast."""
+    rows = min(thresholds.WINDOW_RADIANS * rows_per_radian(data), thresholds.MAX_WINDOW)
+    longest = max(run.stop - run.start for run in data.runs())
+    return [{"window": rows}] if min(rows, longest) > 3 * thresholds.WINDOW_ROWS[1] else []
+
+
+def _linear_view(data: Dataset) -> tuple[int, int, float]:
+    """By linear models: the order, the past inputs that a delay needs, and the most turn a row."""
+    channels, longest = len(data.observed), max(run.stop - run.start for run in data.runs())
+    highest = min(longest // 4, len(data) * channels // _ROWS_PER_STATE)
+    if highest < max(data.dim, 2):
+        return data.dim or 2, 0, 1 / rows_per_radian(data)
+    deviation = np.nanstd(data.measured, axis=0)
+    longest_delay = min(_DELAYS[-1], longest // 8, 256 // _input_count(data) - 3)
+    delays = [0, *(delay for delay in _DELAYS if delay <= longest_delay)]
+
+    def tried(order: int, delay: int) -> tuple[float, LinearModel]:
+        prepared = data.with_past_inputs(delay) if delay else data
+        model = LinearModel.of(prepared, order)
+        errors = (model.along(prepared).seen - data.measured) / deviation
+        return max(math.sqrt(np.nanmean(errors**2)), thresholds.GOOD_ENOUGH), model
+
+    def cheapest(orders: list[int], delay: int) -> tuple[int, LinearModel]:
+        found = {order: tried(order, delay) for order in orders}
+        order = min(orders, key=lambda order: found[order][0] * order**_PRICE_OF_ORDER)
+        return order, found[order][1]
+
+    orders = [data.dim] if data.dim else [n for n in _ORDERS if n <= highest]
+    (order, model), delay = cheapest(orders, 0), 0
+    if data.u is not None and not data.past_inputs:
+        errors = np.array([tried(order, each)[0] for each in delays])
+        delay = delays[np.argmax(errors <= _GAIN_OF_A_DELAY * errors.min())]
+    if delay:  # Without past inputs, it took further states to make the delay.
+        order, model = cheapest([n for n in orders if n <= order], delay)
+    return order, delay, float(np.linalg.eigvals(model.a).imag.max())
+
+
+def _input_count(data: Dataset) -> int:
+    return 1 if data.u is None else data.u.shape[1]
+
+
+def _has_velocities(data: Dataset) -> bool:
+    """Whether the second half of the state is, or may be taken for, the rate of the first."""
+    half = data.dim // 2
+    if data.hidden.any() or not data.dim:
+        return not data.hidden[:half].any() and bool(data.hidden[half:].all())
+    x, x_next, dt, *_ = data.pairs()
+    rates, velocities = (x_next - x)[:, :half] / dt[:, None], (x + x_next)[:, half:] / 2
+    # Noise in the positions swamps their differences, but not a regression on the velocities.
+    slopes = np.linalg.lstsq(velocities, rates)[0] * np.outer(velocities.std(0), 1 / rates.std(0))
+    expected = np.diag(velocities.std(0) / rates.std(0))
+    return bool((np.abs(slopes - expected) <= _RATE_MISMATCH * expected.diagonal()).all())
+
+
+def _as_states(data: Dataset) -> str:
+    """The formula by which the first states are the outputs, clipped where a sensor saturates."""
+    formulas = []
+    for number, column in enumerate(data.measured.T, 1):
+        formula, column = f"x{number}", column[~np.isnan(column)]
+        commonest = np.sort(np.unique(column, return_counts=True)[1][1:-1])[-1:].sum()
+        for function, end in (("min", column.max()), ("max", column.min())):
+            if np.count_nonzero(column == end) > max(_STUCK_SHARE * len(column), 3 * commonest):
+                formula = f"{function}({formula}, {float(end)!r})"
+        formulas.append(formula)
+    return formulas[0] if len(formulas) == 1 else f"[{', '.join(formulas)}]"

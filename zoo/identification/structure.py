@@ -1,0 +1,65 @@
+"""One choice of a model's structure, as the calls that would fit it."""
+
+import dataclasses
+from typing import Any, Self
+
+from sympzoo.data.dataset import Dataset
+from sympzoo.factory import create
+from sympzoo.models.model import Model
+
+
+@dataclasses.dataclass(frozen=True)
+class Structure:
+    """An architecture with its options for `create`, and how it is fitted.
+
+    Attributes:
+        past_inputs: For `Dataset.with_past_inputs`.
+        window: For `fit`.
+    """
+
+    architecture: str
+    dim: int
+    options: dict[str, Any]
+    past_inputs: int = 0
+    window: int | None = None
+
+    def having(self, **changes: Any) -> Self:
+        """With other values for any of its fields or options."""
+        fields = {name: changes.pop(name) for name in vars(self).keys() & changes.keys()}
+        return dataclasses.replace(self, options=self.options | changes, **fields)
+
+    def prepared(self, data: Dataset) -> Dataset:
+        return data.with_past_inputs(self.past_inputs) if self.past_inputs else data
+
+    def options_for(self, data: Dataset) -> dict[str, Any]:
+        """All the options of `create`, with those that the data implies."""
+        implied: dict[str, Any] = {
+            "inputs": 0 if data.u is None else data.u.shape[1] * (1 + self.past_inputs),
+            "outputs": 0 if data.y is None else data.y.shape[1],
+            "parameters": {name: float(values[0]) for name, values in data.parameters.items()},
+        }
+        if not data.dim:
+            taken, letter = {*(data.input_names or ()), *(data.output_names or ())}, "x"
+            while taken & set(names := [f"{letter}{i + 1}" for i in range(self.dim)]):
+                letter += "_"
+            implied["state_names"] = names
+        return {name: value for name, value in implied.items() if value} | self.options
+
+    def model_for(self, data: Dataset, seed: int) -> Model:
+        return create(self.architecture, self.dim, seed=seed, **self.options_for(data))
+
+    def calls(self, data: Dataset, seed: int, fit_seed: int) -> str:
+        """Python that fits it to `data`."""
+        options = _keywords(self.options_for(data) | {"seed": seed or None}, skipping="seed")
+        prepared = f"data.with_past_inputs({self.past_inputs})" if self.past_inputs else "data"
+        of_fit = _keywords({"window": self.window, "seed": fit_seed or None}, "window seed")
+        return (
+            f"model = sz.create({self.architecture!r}, {self.dim}{options})\n"
+            f"result = sz.fit(model, {prepared}{of_fit})"
+        )
+
+
+def _keywords(values: dict[str, Any], skipping: str) -> str:
+    """As arguments of a call, without those of `skipping` that are None."""
+    given = {k: v for k, v in values.items() if v is not None or k not in skipping.split()}
+    return "".join(f", {name}={value!r}" for name, value in given.items())

@@ -1,0 +1,110 @@
+"""Fitting one structure, and judging it by free runs over data that its fit held out."""
+
+import dataclasses
+import math
+import time
+import warnings
+
+import numpy as np
+
+from sympzoo.data.dataset import Dataset
+from sympzoo.data.signals import as_states, noise_level, rows_per_radian
+from sympzoo.identification.structure import Structure
+from sympzoo.models.errors import SympzooError
+from sympzoo.models.weights import weight_count
+from sympzoo.training import thresholds
+from sympzoo.training.fitting import FitResult, fit
+from sympzoo.training.forecasting import Forecast, forecast
+
+_PRICE_OF_SIZE, _FREE_WEIGHTS = 0.1, 10  # Ten times the weights must cut the error by a fifth.
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """One line of the table that `identify` prints.
+
+    Attributes:
+        change: How it differs from the trial that it set out from.
+        seed: Of its first weights.
+        error: Of its held-out free runs, as a share of the data's deviation. Infinite if it failed.
+        seconds: On the wall clock.
+        fault: Why it could not be fitted, if so.
+    """
+
+    structure: Structure
+    change: str
+    seed: int
+    error: float
+    weights: int
+    seconds: float
+    fault: str | None = None
+
+    @property
+    def cost(self) -> float:
+        """What `identify` minimises: the error, with a price on size."""
+        size = (self.weights + _FREE_WEIGHTS) ** _PRICE_OF_SIZE
+        return max(self.error, thresholds.GOOD_ENOUGH) * size
+
+
+def tried(
+    structure: Structure, change: str, data: Dataset, *, seed: int, fit_seed: int, seconds: float
+) -> tuple[Trial, FitResult | None]:
+    """Every fit with one `fit_seed` holds out the same rows."""
+    began = time.monotonic()
+    try:
+        model = structure.model_for(data, seed)
+        with warnings.catch_warnings(action="ignore"):  # Only the winner's warnings matter.
+            result = fit(
+                model,
+                structure.prepared(data),
+                window=structure.window,
+                max_seconds=seconds,
+                seed=fit_seed,
+                progress=False,
+            )
+        error, weights = _held_out_error(result), weight_count(model)
+    except SympzooError as fault:
+        spent = time.monotonic() - began
+        return Trial(structure, change, seed, math.inf, 0, spent, str(fault)), None
+    return Trial(structure, change, seed, error, weights, time.monotonic() - began), result
+
+
+def noise_floor(data: Dataset) -> float:
+    """The error that noise alone would give a perfect model, as far as noise shows."""
+    shares = noise_level(as_states(data, data.measured)) / np.nanstd(data.measured, axis=0)
+    return math.sqrt(np.mean(shares**2))
+
+
+def _held_out_error(result: FitResult) -> float:
+    """From forecasts of a few swings each; and, under inputs, from one run over the recording.
+
+    The latter shows a slow drift, and needs no warm-up in the held-out rows. With no input it would
+    lose the phase of even a good model, so then it must only stay finite.
+    """
+    model, data = result.model, result.data
+    deviation = np.nanstd(data.measured, axis=0)
+    steps = thresholds.WINDOW_RADIANS * rows_per_radian(data)
+    ahead, whole = forecast(model, result.held_out, steps=steps), forecast(model, data)
+    if np.isinf(ahead.rmse).any() or np.isinf(whole.rmse).any():
+        return math.inf
+    # A geometric mean lets quiet stretches count, and lets no chaotic one decide alone.
+    squares = np.split(_squared_errors(ahead, deviation), ahead.starts[1:] + 1)
+    error = math.exp(np.nanmean([np.log(_root_mean(each)) for each in squares]))
+    is_held_out = np.isin(_row_keys(data), _row_keys(result.held_out))
+    drift = _root_mean(_squared_errors(whole, deviation)[is_held_out])
+    return error if data.u is None or np.isnan(drift) else math.sqrt(error * drift)
+
+
+def _squared_errors(ahead: Forecast, deviation: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return ((ahead.predicted - ahead.data.measured) / deviation) ** 2
+
+
+def _root_mean(squares: np.ndarray) -> float:
+    known = squares[~np.isnan(squares)]
+    return math.sqrt(known.mean()) + 1e-300 if len(known) else math.nan
+
+
+def _row_keys(data: Dataset) -> np.ndarray:
+    """Runs may share their times, but hardly a time and a measurement."""
+    return data.t + 1j * np.nansum(data.measured, axis=1)
