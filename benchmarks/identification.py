@@ -180,7 +180,7 @@ def coverage(options):
     options = {"inputs": 1, "input_matrix": [[0], [1]], "integrator": "rk4", "parameters": first}
     model, covered = sz.create("phnn", 2, **terms, **options), dict.fromkeys(truth, 0)
     for seed in range(100):
-        rng = np.random.default_rng(2027 + seed)
+        rng = np.random.default_rng(3027 + seed)
         u = rng.normal(size=rows // 10).repeat(10)
         q = signal.lfilter(plant[0][0], plant[1], u)
         q += 0.05 * q.std() * signal.lfilter([0.6], [1, -0.8], rng.normal(size=rows))

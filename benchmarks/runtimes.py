@@ -2,7 +2,7 @@
 
     python benchmarks/runtimes.py --old-python PYTHON_WITH_AN_OLD_ONNXRUNTIME
 
-It fails if a runtime does worse than docs/deployment.md says.
+It fails if a runtime does worse than docs/reference/exports.md says.
 """
 
 import argparse

@@ -36,5 +36,5 @@ def table() -> str:
 
 
 if __name__ == "__main__":
-    page = Path(__file__).with_name("pretrained.md")
+    page = Path(__file__).parent / "reference" / "pretrained.md"
     page.write_text(page.read_text("utf-8").partition("| Model | Steps |")[0] + table(), "utf-8")

@@ -26,7 +26,7 @@ WAY_PAST = "If the data is right, pass `check=False`."
 
 
 def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
-    """Raise an error if another order, masses or a vector potential would make the data canonical."""
+    """Raise an error if another order, masses or a magnetic field would explain the data."""
     if len(names) == 2:
         return
     centre, spread = centre_and_spread(pairs.x)
@@ -41,16 +41,18 @@ def require_canonical(pairs: Pair, names: Sequence[str]) -> None:
         defect = _defect(canonical, jacobians)
         if defect < 0.02 + doubt:
             continue
-        for form, cause in _other_forms(jacobians, spread, names):
-            suspect = _LESS_DEFECT * _defect(form, jacobians) < defect
-            if suspect and _fits_better(form, canonical, z, speed):
-                raise SympzooError(f"{cause} {WAY_PAST}")
-        if _is_gyroscopic(jacobians):
+        if _is_gyroscopic(jacobians) and _fits_better(
+            _magnetic_form(jacobians, spread), canonical, z, speed
+        ):
             raise SympzooError(
                 f"The data is not canonical: {', '.join(names[len(names) // 2 :])} seem to be "
                 "velocities in a magnetic field or a rotating frame. Give the momenta "
                 f"p = mv + eA(q) instead, or fit a phnn_full. {WAY_PAST}"
             )
+        for form, cause in _other_forms(jacobians, spread, names):
+            suspect = _LESS_DEFECT * _defect(form, jacobians) < defect
+            if suspect and _fits_better(form, canonical, z, speed):
+                raise SympzooError(f"{cause} {WAY_PAST}")
 
 
 def require_positions_first(pairs: Pair, names: Sequence[str]) -> None:
@@ -101,8 +103,17 @@ def _is_gyroscopic(jacobians: np.ndarray) -> bool:
     n = jacobians.shape[-1] // 2
     of_positions, of_velocities = jacobians[:, :n, :n], jacobians[:, n:, n:]
     turning = -np.sum(of_velocities * of_velocities.mT)  # The same in any units.
-    others = np.abs(of_positions * of_positions.mT).sum() + np.sum(of_velocities.diagonal(0, 1, 2) ** 2)
+    others = np.abs(of_positions * of_positions.mT).sum() + np.sum(
+        of_velocities.diagonal(0, 1, 2) ** 2
+    )
     return bool(turning > _MORE_TURNING * others)
+
+
+def _magnetic_form(jacobians: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """That of the momenta v − ½Bq, where Bv is the mean turning of the velocities."""
+    n, to_momenta = len(spread) // 2, np.eye(len(spread))
+    to_momenta[n:, :n] = -(jacobians.mean(0) * np.outer(spread, 1 / spread))[n:, n:] / 2
+    return to_momenta.T @ canonical_matrix(2 * n) @ to_momenta * np.outer(spread, spread)
 
 
 def _other_forms(

@@ -1,19 +1,25 @@
 """Runs the Python in the README and the manual, page by page."""
 
+import inspect
 import re
-import runpy
 
 import pytest
 from support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+import sympzoo as sz
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     from sympzoo.registry import ARCHITECTURES, SYSTEMS
 
@@ -23,7 +29,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     exec("\n".join(blocks(page)), {"__name__": "__main__"})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
@@ -34,6 +40,9 @@ def test_ci_runs_the_readmes_test_command():
     assert command.group() in (ROOT / ".ci" / "run").read_text().splitlines()
 
 
-def test_the_api_reference_is_current():
-    reference = runpy.run_path(ROOT / "docs" / "api_reference.py")["reference"]()
-    assert (ROOT / "docs" / "api.md").read_text("utf-8") == reference
+def test_the_api_reference_has_every_public_name():
+    page = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
+    listed = set(re.findall(r"^::: .*\.(\w+)$", page, re.MULTILINE))
+    for package in sz, sz.export, sz.plots:
+        names = {name for name in package.__all__ if not inspect.ismodule(getattr(package, name))}
+        assert names - listed == set()

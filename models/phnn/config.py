@@ -14,7 +14,9 @@ from sympzoo.models.integrators.steps import StepName
 
 Matrix = tuple[tuple[float, ...], ...]
 Indices = tuple[int, ...]
-EnergyForm = Literal["network", "linear", "quadratic", "polynomial", "separable", "convex", "given"] | None
+EnergyForm = (
+    Literal["network", "linear", "quadratic", "polynomial", "separable", "convex", "given"] | None
+)
 Structure = Literal["canonical", "constant", "network", "given"] | Matrix
 Damping = Literal["diagonal", "constant", "network", "given"] | float | Matrix | None
 Force = Literal["time", "periodic", "state", "local", "both", "input", "given"] | None

@@ -85,7 +85,9 @@ class Energy(nnx.Module):
 
     def __call__(self, y: State) -> Scalar:
         groups = zip(self.parts, self.groups, strict=True)
-        total: Any = sum(part(y[low:high]) for part, (low, high) in groups) if self.groups else 0 * y[0]
+        total: Any = (
+            sum(part(y[low:high]) for part, (low, high) in groups) if self.groups else 0 * y[0]
+        )
         return total + self.tilt[...] @ (pick(self.tilted, y) @ y) if self.tilted else total
 
     def set_quadratic(self, hessian: np.ndarray, tilt: np.ndarray) -> None:

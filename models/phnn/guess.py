@@ -38,7 +38,11 @@ def guess_weights(model: Terms, pairs: Pair) -> None:
     if model.learned_input_matrix is not None:
         share = 0.0 if "input_matrix" in model.functions else 1.0  # A known G is the guess.
         model.learned_input_matrix.entries.set(field.inputs[list(model.config.driven)] * share)
-    if model.learned_energy is None or model.config.energy == "linear" or model.dim > MAX_GUESSED_DIM:
+    if (
+        model.learned_energy is None
+        or model.config.energy == "linear"
+        or model.dim > MAX_GUESSED_DIM
+    ):
         return
     if "energy" in model.functions:  # The known energy is the guess, and this only corrects it.
         model.learned_energy.set_quadratic(np.zeros((model.dim, model.dim)), np.zeros(model.dim))

@@ -58,7 +58,7 @@ def test_no_guard_lets_through_far_more_than_the_worst_error_of_its_region():
 
 def test_the_table_of_models_is_current():
     table = runpy.run_path(ROOT / "docs" / "model_table.py")["table"]()
-    assert (ROOT / "docs" / "pretrained.md").read_text("utf-8").endswith(table)
+    assert (ROOT / "docs" / "reference" / "pretrained.md").read_text("utf-8").endswith(table)
 
 
 def test_fine_tuning_beats_starting_afresh():

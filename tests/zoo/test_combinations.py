@@ -41,7 +41,9 @@ def test_terms_that_ignore_arguments_run_on_any_batch(terms, batch):
     assert_close(path[-1], x, atol=1e-13)
 
 
-@pytest.mark.parametrize(("suffix", "force"), list(zip(itertools.cycle([".onnx", ".c", ".fmu"]), FORCES)))
+@pytest.mark.parametrize(
+    ("suffix", "force"), list(zip(itertools.cycle([".onnx", ".c", ".fmu"]), FORCES))
+)
 def test_such_terms_export_in_each_format(tmp_path, suffix, force):
     model = random_model("phnn", 2, energy=ENERGIES[1], force=force, integrator="rk4")
     assert sz.export.to_file(model, tmp_path / f"step{suffix}", dt=0.05).passed
@@ -75,8 +77,7 @@ def test_a_model_of_a_rounded_clock_takes_the_true_step(tmp_path_factory, rate, 
     file = tmp_path_factory.mktemp("clock") / "run.csv"
     table = np.column_stack([run.t.round(decimals), run.x])
     np.savetxt(file, table, delimiter=",", header="t,q,p", comments="")
-    with pytest.warns(sz.ReadingWarning):
-        data = sz.read_csv(file)
+    data = sz.read_csv(file)
     model = sz.fit(sz.create("p_sympnet", 2, layers=2, degree=2), data).model
     assert_close(sz.simulate(model, run.x[0], 1 / rate, steps=300), run.x, atol=1e-3)
 

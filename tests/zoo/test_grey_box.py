@@ -72,7 +72,7 @@ def test_a_constant_that_the_data_cannot_determine_gets_no_figure():
     assert errors["level"] == np.inf
     assert list(report.figures["parameters"]) == ["mass", "k", "b"]
     assert any("does not determine level" in note for note in report.notes)
-    assert_close(errors["damping on p"], errors["b"], rtol=1e-6)
+    assert_close(errors[f"damping on {fitted().model.card.state_names[1]}"], errors["b"], rtol=1e-6)
     assert report.figures["residual_from_inputs"] == {"a": 0.0}
 
 

@@ -47,7 +47,7 @@ def linearize(model: Model, x: Any, u: Any = None, *, t: float | None = None) ->
     """
     signature, x = model.signature, checks.numbers("x", x, (model.dim,))
     count = len(signature.recorded_inputs)
-    u = checks.numbers("u", np.zeros(count) if u is None else np.atleast_1d(u), (count,))
+    u = np.zeros(count) if u is None else checks.numbers("u", np.atleast_1d(u), (count,))
     measured = np.eye(model.dim)[[signature.states.index(name) for name in signature.measured]]
     if not isinstance(model, FlowModel):
         no_inputs = np.zeros((model.dim, 0))

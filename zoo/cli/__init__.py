@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from sympzoo.cli import catalogue, design, export, fit, forecast, identify, pretrained, simulate, track
+from sympzoo.cli import (
+    catalogue,
+    design,
+    export,
+    fit,
+    forecast,
+    identify,
+    pretrained,
+    simulate,
+    track,
+)
 from sympzoo.cli.options import with_flags
 from sympzoo.models.errors import SympzooError
 

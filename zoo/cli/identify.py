@@ -1,6 +1,5 @@
 """`identify`: from a recording to a saved model, with no structure to choose."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.identification.ladders import IF_IT_HELPS, MORE_STATES, Change, Ladder, ladders
+from sympzoo.identification.ladders import FEW_STEPS, Change, Ladder, ladders
 from sympzoo.identification.structure import Structure
-from sympzoo.identification.trials import Trial, noise_floor, tried
+from sympzoo.identification.trials import Trial, tried
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.training import thresholds
 from sympzoo.training.fitting import FitResult
 from sympzoo.training.progress import progress_line
 from sympzoo.training.segments import pieces
@@ -26,8 +25,9 @@ _LEAST_GAIN = 1.01
 _FAR_BEHIND = 1.5  # Than the best of all, by its cost.
 _HELPS = 1.1
 _WORTH_A_RETRY = 3.0  # A change that failed may pay once the error has fallen by this factor.
-_AT_THE_NOISE = 1.05
-_SEEDS_AGREE, _MOST_SEEDS = 1.1, 8
+_SEEDS_AGREE, _MOST_SEEDS, _MOST_SEEDS_IF_FEW = 1.1, 8, 16
+# A short recording cannot spare any rows, so a strong penalty takes the place of early stopping.
+_ON_ALL_ROWS, _FINALIST = {"validation": 0, "penalty": 1000}, 2.0
 _SHARE_OF_ONE_FIT, _SHARE_OF_ONE_LADDER = 0.25, 0.75
 
 
@@ -89,10 +89,12 @@ def identify(
     with progress_line(progress) as show:
         climb = _Climb(_part_of(data), checks.positive("max_seconds", max_seconds), seed, show)
         try:
-            for ladder in ladders(climb.data, known, lambda: climb.best and climb.best.structure):
-                climb.up(ladder)
-            climb.restart()
-            climb.refit(data)
+            tops = [climb.up(ladder) for ladder in ladders(climb.data, known, lambda: climb.best)]
+            if len(data) <= FEW_STEPS:
+                climb.again_on_all_rows([top for top in tops if top])
+            elif climb.best:
+                climb.restart(climb.best, _MOST_SEEDS)
+                climb.refit(data)
         except KeyboardInterrupt:
             if climb.result is None:
                 raise
@@ -128,42 +130,57 @@ class _Climb:
         self.result: FitResult | None = None
         self.out_of_time = False
         self._end = time.monotonic() + self.max_seconds
-        self._floor = max(_AT_THE_NOISE * noise_floor(self.data), thresholds.GOOD_ENOUGH)
 
-    def up(self, ladder: Ladder) -> None:
-        """Try each change on the ladder's best structure, and then again those that failed early."""
+    def up(self, ladder: Ladder) -> Trial | None:
+        """Try each change on the ladder's best structure, and again those that failed early."""
         end = self._end - (1 - _SHARE_OF_ONE_LADDER) * self._seconds_left
         if self.best and self._is_finished(self.best.seconds):
-            return
+            return None
         first = ladder.first
         top = self._try(first, f"{first.architecture} with {first.dim} states", self.seed)
         pending, failed, count = list(ladder.changes), list[tuple[Change, float]](), 1
-        while pending and not self._is_finished(top.seconds, end):
+        while pending := pending or _to_retry(failed, top):
             is_behind = self.best is None or top.cost > _FAR_BEHIND * self.best.cost
-            if count >= ladder.trials_granted and is_behind:
-                return
+            if (is_behind and count >= ladder.trials_granted) or self._is_finished(
+                top.seconds, end
+            ):
+                break
             change = pending.pop(0)
-            if trial := self._try_change(top.structure, change):
-                count += 1
-                if IF_IT_HELPS in change and _HELPS * trial.error < top.error:
-                    pending.insert(0, change[IF_IT_HELPS])
-                if _LEAST_GAIN * trial.cost < top.cost:
-                    top, pending = trial, [change] * (MORE_STATES in change) + pending
-                elif not trial.fault:
-                    failed.append((change, top.error))
-            if not pending:
-                pending = [each for each, error in failed if error > _WORTH_A_RETRY * top.error]
-                failed = []
+            trial = self._try_change(top, change)
+            count += trial is not None
+            if trial and change.if_it_helps and _HELPS * trial.error < top.error:
+                pending.insert(0, change.if_it_helps)
+            if trial and _LEAST_GAIN * trial.cost < top.cost:
+                top, pending = trial, [change] * bool(change.more_states) + pending
+            else:
+                failed.append((change, top.error))
+        return top
 
-    def restart(self) -> None:
-        """Fit the best structure from other weights, until another seed agrees with the best."""
-        for attempt in range(1, _MOST_SEEDS):
-            if (best := self.best) is None or self._is_finished(best.seconds):
+    def restart(self, best: Trial, most_seeds: int) -> None:
+        """Fit a structure from other weights, until another seed agrees with its best."""
+        for attempt in range(1, most_seeds):
+            if self._is_finished(best.seconds):
                 return
             seed = 1000 * attempt + self.seed
-            trial = self._try(best.structure, f"the best so far, with seed={seed}", seed)
+            trial = self._try(
+                best.structure, f"the best {best.structure.architecture}, seed={seed}", seed
+            )
             if best.error / _SEEDS_AGREE < trial.error < best.error * _SEEDS_AGREE:
                 return
+            best = min(best, trial, key=lambda each: each.error)
+
+    def again_on_all_rows(self, tops: list[Trial]) -> None:
+        """Let the best of each ladder compete on the whole of a short recording."""
+        if (best := self.best) is None or self._is_finished(best.seconds):
+            return
+        kept, self.best = (best, self.result), None
+        for top in sorted(tops, key=lambda top: top.cost):
+            if top.cost < _FINALIST * best.cost and not self._is_finished(top.seconds):
+                words = f"the best {top.structure.architecture}, fitted and scored on all rows"
+                trial = self._try(top.structure.having(**_ON_ALL_ROWS), words, self.seed)
+                self.restart(trial, _MOST_SEEDS_IF_FEW)
+        if self.best is None or self.best.error > best.error:
+            self.best, self.result = kept
 
     def refit(self, data: Dataset) -> None:
         """Fit the best structure to the whole recording, if the trials saw only a part."""
@@ -177,11 +194,11 @@ class _Climb:
             if trial.error < _FAR_BEHIND * best.error:
                 self.best, self.result = trial, result
 
-    def _try_change(self, structure: Structure, change: Change) -> Trial | None:
-        options = {name: value for name, value in change.items() if name != IF_IT_HELPS}
-        if more := options.pop(MORE_STATES, 0):
-            options["dim"] = min(structure.dim + more, _MOST_STATES)
-        if (changed := structure.having(**options)) == structure:
+    def _try_change(self, start: Trial, change: Change) -> Trial | None:
+        options, structure = dict(change.options), start.structure
+        if change.more_states:
+            options["dim"] = min(structure.dim + change.more_states, _MOST_STATES)
+        if (changed := structure.having(**options)) == structure or not change.suits(start):
             return None
         words = ", ".join(f"{name}={value!r}" for name, value in options.items())
         return self._try(changed, f"  {words}", self.seed)
@@ -208,8 +225,14 @@ class _Climb:
 
     def _is_finished(self, seconds: float, end: float = math.inf) -> bool:
         """Whether nothing but noise is left to explain, or no time for a fit of this length."""
-        is_exact = self.best is not None and self.best.error <= self._floor
-        return is_exact or not self._has_time(seconds, end)
+        return (self.best is not None and self.best.is_final) or not self._has_time(seconds, end)
+
+
+def _to_retry(failed: list[tuple[Change, float]], top: Trial) -> list[Change]:
+    """Take out the changes that failed when the error was far larger than it is now."""
+    changes = [change for change, error in failed if error > _WORTH_A_RETRY * top.error]
+    failed.clear()
+    return changes
 
 
 def _check(data: Dataset) -> None:
@@ -222,7 +245,9 @@ def _check(data: Dataset) -> None:
     if not data.observed:
         raise SympzooError("The data holds no measured value.")
     names = [*(data.state_names or [None] * data.dim), *(data.output_names or ())]
-    for place, spread in zip(data.observed, np.ma.masked_invalid(data.measured).ptp(0), strict=True):
+    for place, spread in zip(
+        data.observed, np.ma.masked_invalid(data.measured).ptp(0), strict=True
+    ):
         if not spread:
             name = names[place] if place < len(names) and names[place] else f"Column {place + 1}"
             raise SympzooError(f"{name} never changes, so it says nothing of the dynamics.")

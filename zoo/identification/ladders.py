@@ -9,27 +9,41 @@ import numpy as np
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import rows_per_radian
 from sympzoo.identification.structure import Structure
+from sympzoo.identification.trials import Trial
 from sympzoo.training import thresholds
 from sympzoo.training.subspace import LinearModel
 
-Change = dict[str, Any]
-"""Other values for options of a `Structure`, and perhaps one of the two keys below."""
-
-MORE_STATES = "more states"
-"""How many to add, for as long as that pays."""
-IF_IT_HELPS = "if it helps"
-"""A costlier change of the same kind, which is worth a trial only if this one cuts the error."""
+FEW_STEPS = 2000
 
 _ORDERS, _ROWS_PER_STATE = (1, 2, 3, *range(4, 17, 2)), 40
 _DELAYS = (2, 4, 8, 16, 32)
 # A linear model of a nonlinear system gains a little from any addition. So four times the states
 # must halve its error, and a delay must cut it by a third.
 _PRICE_OF_ORDER, _GAIN_OF_A_DELAY = 0.5, 1.5
+_GAIN_OF_MODES = 2.0  # That model's error is on its own training data, so it must be well ahead.
 _WIDEST_TURN, _MOST_SUBSTEPS = 0.5, 4  # RK4 follows half a radian in a step to 3e-4.
 _LEAST_SWING = 0.5  # In radians. Below it, a sine is a polynomial for all that data can tell.
 _RATE_MISMATCH = 0.25
 _STUCK_SHARE = 0.01
-_FEW_ROWS = 2000
+_FAST_SAMPLING = 8  # In rows for a radian. A mass on no spring wanders more slowly than that.
+_NO_ROW_MATTERS = 200  # In rows for a radian, too. A shift by one row is then 0.5% of a signal.
+_ROUGHLY_RIGHT = 0.1  # Beside a larger error, no detail shows.
+
+
+class Change(NamedTuple):
+    """A step up from a trial.
+
+    Attributes:
+        options: Other values for fields or options of its `Structure`.
+        more_states: How many to add, for as long as that pays.
+        if_it_helps: A costlier change of the same kind, to try only if this one cuts the error.
+        suits: Whether it is worth a fit, after that trial.
+    """
+
+    options: dict[str, Any]
+    more_states: int = 0
+    if_it_helps: "Change | None" = None
+    suits: Callable[[Trial], bool] = lambda trial: True
 
 
 class Ladder(NamedTuple):
@@ -45,20 +59,20 @@ class Ladder(NamedTuple):
 
 
 def ladders(
-    data: Dataset, angles: Sequence[int], best: Callable[[], Structure | None]
+    data: Dataset, angles: Sequence[int], best: Callable[[], Trial | None]
 ) -> Iterator[Ladder]:
     """Mechanisms, other port-Hamiltonian systems, and the baseline: those that suit the data.
 
     Each starts from what the `best` of those before it has shown of the inputs and the order.
     """
-    order, delay, turn = _linear_view(data)
+    order, delay, turn, linear_error = _linear_view(data)
     stepping: dict[str, Any] = {"integrator": "rk4"}
     if (substeps := min(math.ceil(turn / _WIDEST_TURN), _MOST_SUBSTEPS)) > 1:
         stepping["substeps"] = substeps
     timing, last = _timings(data, delay), _longer_windows(data)
 
     def first(architecture: str, dim: int, **options: Any) -> Structure:
-        known = best() or Structure(architecture, dim, {}, past_inputs=delay)
+        known = trial.structure if (trial := best()) else Structure(architecture, dim, {}, delay)
         hold = {"smooth_inputs": True} if known.options.get("smooth_inputs") else {}
         return Structure(architecture, dim, options | stepping | hold, known.past_inputs)
 
@@ -71,17 +85,18 @@ def ladders(
         yield Ladder(first("phnn", dim, **options, **periodic, **as_states), changes, len(changes))
     else:
         options = {"energy": "quadratic", "structure": "constant", "width": 4} | periodic
-        changes = [{name: "network"} for name in ("energy", "structure", "damping")]
+        changes = [Change({name: "network"}) for name in ("energy", "structure", "damping")]
         yield Ladder(first("phnn", data.dim, **options), [*changes, *timing, *last], len(changes))
-    if not data.dim:
-        changes = [{name: "network"} for name in ("output", "energy", "damping")]
+    if not data.dim and (not (trial := best()) or _GAIN_OF_MODES * linear_error < trial.error):
+        changes = [Change({name: "network"}) for name in ("output", "energy", "damping")]
         modes = first("phnn", order + order % 2, energy="quadratic", width=4)
-        yield Ladder(modes, [*timing, {MORE_STATES: 2}, *changes, *last], 1)
+        yield Ladder(modes, [*timing, Change({}, more_states=2), *changes, *last], 1)
 
-    dim, more = (known.dim if (known := best()) else data.dim or order), [{MORE_STATES: 1}]
+    dim = trial.structure.dim if (trial := best()) else data.dim or order
     clipped = as_states if "(" in as_states.get("output", "") and dim >= channels else {}
-    changes = [*more * (not data.dim), *timing, {"activation": "softplus"}]
-    changes += [{"width": 16 if len(data) > _FEW_ROWS else 4}, *last]
+    changes = [] if data.dim else [Change({}, more_states=1)]
+    changes += [*timing, Change({"activation": "softplus"})]
+    changes += [Change({"width": 16 if len(data) > FEW_STEPS else 4}), *last]
     yield Ladder(first("neural_ode", dim, width=8, **clipped), changes, 1 if data.dim else 2)
 
 
@@ -91,42 +106,51 @@ def _of_a_mechanism(data: Dataset, dim: int, has_mass: bool, has_angles: bool) -
     swings = np.ma.masked_invalid(positions).ptp(0).filled(0) > 2 * _LEAST_SWING
     angles = {"angles": np.flatnonzero(swings).tolist()} if swings.any() and not has_angles else {}
     if angles:
-        yield angles
+        yield Change(angles)
     if has_mass and half > 1:
-        yield angles | {"mass": "network", "width": 2}
+        yield Change(angles | {"mass": "network", "width": 2})
     if has_mass and data.dim and not data.hidden.any():
         # A general H takes up what sets measured rates apart from true ones, such as a lag.
-        yield {"mass": None, "energy": "network", "width": 8}
-    yield {"energy": "polynomial", IF_IT_HELPS: {"energy": "network"}}
-    yield {"friction": "coulomb"}
-    if has_mass and data.u is not None:
-        yield {"energy": "linear", "input_on": list(range(half, dim))}
-    yield {"damping": "network"}
+        general = {"mass": None, "energy": "network", "width": 8}
+        yield Change(general, suits=lambda trial: trial.structure.options["mass"] == "constant")
+    yield Change({"friction": "coulomb"})
+    if has_mass and data.u is not None and rows_per_radian(data) > _FAST_SAMPLING:
+        yield Change({"energy": "linear", "input_on": list(range(half, dim))})
+    yield Change(
+        {"energy": "polynomial"},
+        if_it_helps=Change({"energy": "network"}),
+        suits=lambda trial: "angles" not in trial.structure.options or not _is_near(trial),
+    )
+    yield Change({"damping": "network"})
+
+
+def _is_near(trial: Trial) -> bool:
+    return trial.error < _ROUGHLY_RIGHT
 
 
 def _timings(data: Dataset, delay: int) -> list[Change]:
     """The inputs may change between rows, and may reach the system late."""
-    if data.u is None:
+    if data.u is None or rows_per_radian(data) > _NO_ROW_MATTERS:
         return []
-    return [{"smooth_inputs": True}, *[{"past_inputs": delay + 2}] * (not data.past_inputs)]
+    later = [] if data.past_inputs else [{"past_inputs": delay + 2}]
+    return [Change(options, suits=_is_near) for options in ({"smooth_inputs": True}, *later)]
 
 
 def _longer_windows(data: Dataset) -> list[Change]:
     """Slow errors build up over more rows than usual windows have, if the sampling is fast."""
     rows = min(thresholds.WINDOW_RADIANS * rows_per_radian(data), thresholds.MAX_WINDOW)
     longest = max(run.stop - run.start for run in data.runs())
-    return [{"window": rows}] if min(rows, longest) > 3 * thresholds.WINDOW_ROWS[1] else []
+    return [Change({"window": rows})] if min(rows, longest) > 3 * thresholds.WINDOW_ROWS[1] else []
 
 
-def _linear_view(data: Dataset) -> tuple[int, int, float]:
-    """By linear models: the order, the past inputs that a delay needs, and the most turn a row."""
+def _linear_view(data: Dataset) -> tuple[int, int, float, float]:
+    """The order, past inputs, most turn in a row and error of the linear model that suits best."""
     channels, longest = len(data.observed), max(run.stop - run.start for run in data.runs())
     highest = min(longest // 4, len(data) * channels // _ROWS_PER_STATE)
     if highest < max(data.dim, 2):
-        return data.dim or 2, 0, 1 / rows_per_radian(data)
+        return data.dim or 2, 0, 1 / rows_per_radian(data), 0.0
     deviation = np.nanstd(data.measured, axis=0)
     longest_delay = min(_DELAYS[-1], longest // 8, 256 // _input_count(data) - 3)
-    delays = [0, *(delay for delay in _DELAYS if delay <= longest_delay)]
 
     def tried(order: int, delay: int) -> tuple[float, LinearModel]:
         prepared = data.with_past_inputs(delay) if delay else data
@@ -134,19 +158,21 @@ def _linear_view(data: Dataset) -> tuple[int, int, float]:
         errors = (model.along(prepared).seen - data.measured) / deviation
         return max(math.sqrt(np.nanmean(errors**2)), thresholds.GOOD_ENOUGH), model
 
-    def cheapest(orders: list[int], delay: int) -> tuple[int, LinearModel]:
+    def cheapest(orders: list[int], delay: int) -> tuple[int, float, LinearModel]:
         found = {order: tried(order, delay) for order in orders}
         order = min(orders, key=lambda order: found[order][0] * order**_PRICE_OF_ORDER)
-        return order, found[order][1]
+        return order, *found[order]
 
     orders = [data.dim] if data.dim else [n for n in _ORDERS if n <= highest]
-    (order, model), delay = cheapest(orders, 0), 0
-    if data.u is not None and not data.past_inputs:
-        errors = np.array([tried(order, each)[0] for each in delays])
-        delay = delays[np.argmax(errors <= _GAIN_OF_A_DELAY * errors.min())]
-    if delay:  # Without past inputs, it took further states to make the delay.
-        order, model = cheapest([n for n in orders if n <= order], delay)
-    return order, delay, float(np.linalg.eigvals(model.a).imag.max())
+    found = {0: cheapest(orders, 0)}
+    if data.u is not None and not data.past_inputs and rows_per_radian(data) <= _NO_ROW_MATTERS:
+        # Without past inputs, it may have taken further states to make a delay.
+        fewer = [order for order in orders if order <= found[0][0]]
+        found |= {delay: cheapest(fewer, delay) for delay in _DELAYS if delay <= longest_delay}
+    costs = {delay: error * order**_PRICE_OF_ORDER for delay, (order, error, _) in found.items()}
+    delay = next(each for each in costs if costs[each] <= _GAIN_OF_A_DELAY * min(costs.values()))
+    order, error, model = found[delay]
+    return order, delay, float(np.linalg.eigvals(model.a).imag.max()), error
 
 
 def _input_count(data: Dataset) -> int:

@@ -7,6 +7,8 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create
 from sympzoo.models.model import Model
 
+_OF_FIT = ("window", "validation", "penalty")
+
 
 @dataclasses.dataclass(frozen=True)
 class Structure:
@@ -14,19 +16,20 @@ class Structure:
 
     Attributes:
         past_inputs: For `Dataset.with_past_inputs`.
-        window: For `fit`.
+        of_fit: Options of `fit`.
     """
 
     architecture: str
     dim: int
     options: dict[str, Any]
     past_inputs: int = 0
-    window: int | None = None
+    of_fit: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def having(self, **changes: Any) -> Self:
-        """With other values for any of its fields or options."""
-        fields = {name: changes.pop(name) for name in vars(self).keys() & changes.keys()}
-        return dataclasses.replace(self, options=self.options | changes, **fields)
+        """With other values for any of its fields, or for options of `create` or of `fit`."""
+        fields = {name: changes.pop(name) for name in ("dim", "past_inputs") if name in changes}
+        of_fit = self.of_fit | {name: changes.pop(name) for name in _OF_FIT if name in changes}
+        return dataclasses.replace(self, options=self.options | changes, of_fit=of_fit, **fields)
 
     def prepared(self, data: Dataset) -> Dataset:
         return data.with_past_inputs(self.past_inputs) if self.past_inputs else data
@@ -50,16 +53,15 @@ class Structure:
 
     def calls(self, data: Dataset, seed: int, fit_seed: int) -> str:
         """Python that fits it to `data`."""
-        options = _keywords(self.options_for(data) | {"seed": seed or None}, skipping="seed")
+        options = _keywords(self.options_for(data), seed)
         prepared = f"data.with_past_inputs({self.past_inputs})" if self.past_inputs else "data"
-        of_fit = _keywords({"window": self.window, "seed": fit_seed or None}, "window seed")
+        of_fit = _keywords(self.of_fit, fit_seed)
         return (
             f"model = sz.create({self.architecture!r}, {self.dim}{options})\n"
             f"result = sz.fit(model, {prepared}{of_fit})"
         )
 
 
-def _keywords(values: dict[str, Any], skipping: str) -> str:
-    """As arguments of a call, without those of `skipping` that are None."""
-    given = {k: v for k, v in values.items() if v is not None or k not in skipping.split()}
+def _keywords(options: dict[str, Any], seed: int) -> str:
+    given = options | {"seed": seed} if seed else options
     return "".join(f", {name}={value!r}" for name, value in given.items())

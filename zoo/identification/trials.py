@@ -8,13 +8,14 @@ import warnings
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.signals import as_states, noise_level, rows_per_radian
+from sympzoo.data.signals import rows_per_radian
 from sympzoo.identification.structure import Structure
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.weights import weight_count
 from sympzoo.training import thresholds
 from sympzoo.training.fitting import FitResult, fit
 from sympzoo.training.forecasting import Forecast, forecast
+from sympzoo.training.residuals import whitening_filter
 
 _PRICE_OF_SIZE, _FREE_WEIGHTS = 0.1, 10  # Ten times the weights must cut the error by a fifth.
 
@@ -29,6 +30,7 @@ class Trial:
         error: Of its held-out free runs, as a share of the data's deviation. Infinite if it failed.
         seconds: On the wall clock.
         fault: Why it could not be fitted, if so.
+        is_final: Whether it leaves nothing to explain but rounding, or white noise.
     """
 
     structure: Structure
@@ -38,6 +40,7 @@ class Trial:
     weights: int
     seconds: float
     fault: str | None = None
+    is_final: bool = False
 
     @property
     def cost(self) -> float:
@@ -57,27 +60,23 @@ def tried(
             result = fit(
                 model,
                 structure.prepared(data),
-                window=structure.window,
                 max_seconds=seconds,
                 seed=fit_seed,
                 progress=False,
+                **structure.of_fit,
             )
-        error, weights = _held_out_error(result), weight_count(model)
+        (error, is_final), weights = _held_out_error(result), weight_count(model)
     except SympzooError as fault:
         spent = time.monotonic() - began
         return Trial(structure, change, seed, math.inf, 0, spent, str(fault)), None
-    return Trial(structure, change, seed, error, weights, time.monotonic() - began), result
+    spent = time.monotonic() - began
+    return Trial(structure, change, seed, error, weights, spent, is_final=is_final), result
 
 
-def noise_floor(data: Dataset) -> float:
-    """The error that noise alone would give a perfect model, as far as noise shows."""
-    shares = noise_level(as_states(data, data.measured)) / np.nanstd(data.measured, axis=0)
-    return math.sqrt(np.mean(shares**2))
+def _held_out_error(result: FitResult) -> tuple[float, bool]:
+    """The error, and whether it is final.
 
-
-def _held_out_error(result: FitResult) -> float:
-    """From forecasts of a few swings each; and, under inputs, from one run over the recording.
-
+    It comes from forecasts of a few swings each and, under inputs, from one run over the recording.
     The latter shows a slow drift, and needs no warm-up in the held-out rows. With no input it would
     lose the phase of even a good model, so then it must only stay finite.
     """
@@ -86,13 +85,18 @@ def _held_out_error(result: FitResult) -> float:
     steps = thresholds.WINDOW_RADIANS * rows_per_radian(data)
     ahead, whole = forecast(model, result.held_out, steps=steps), forecast(model, data)
     if np.isinf(ahead.rmse).any() or np.isinf(whole.rmse).any():
-        return math.inf
+        return math.inf, False
     # A geometric mean lets quiet stretches count, and lets no chaotic one decide alone.
     squares = np.split(_squared_errors(ahead, deviation), ahead.starts[1:] + 1)
     error = math.exp(np.nanmean([np.log(_root_mean(each)) for each in squares]))
     is_held_out = np.isin(_row_keys(data), _row_keys(result.held_out))
     drift = _root_mean(_squared_errors(whole, deviation)[is_held_out])
-    return error if data.u is None or np.isnan(drift) else math.sqrt(error * drift)
+    error = error if data.u is None or np.isnan(drift) else math.sqrt(error * drift)
+    run = ahead if data.u is None else whole
+    residuals = (each[~np.isnan(each)] for each in (run.predicted - run.data.measured).T)
+    # Separate pairs have no memory, however wrong the model is.
+    is_white = result.window > 1 and all(len(whitening_filter(each)) == 1 for each in residuals)
+    return error, is_white or error <= thresholds.GOOD_ENOUGH
 
 
 def _squared_errors(ahead: Forecast, deviation: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ RECIPES = [
     )
     for system, rest, layers, degree, even, pairs, iterations in (
         ("pendulum", [0] * 2, 12, 10, True, 1000, 1500),
-        ("henon_heiles", [0] * 4, 24, 4, False, 1500, 3000),
+        ("henon_heiles", [0] * 4, 28, 4, False, 1500, 3000),
         ("double_pendulum", [0] * 4, 128, 10, True, 4000, 650),
     )
 ]

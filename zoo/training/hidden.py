@@ -70,7 +70,10 @@ def _by_own_runs(model: Model, data: Dataset) -> Dataset:
     """A trained model's states may be any coordinates at all, so only it can tell them."""
     windows = pieces(data.runs(), _WARMUPS_IN_A_WINDOW * warmup_rows(data))
     middle = np.where(np.isnan(data.x), model.scaling.on_host()[0], data.x)
-    segments, spread = Segments.of(model, data, middle, windows), centre_and_spread(data.measured)[1]
+    segments, spread = (
+        Segments.of(model, data, middle, windows),
+        centre_and_spread(data.measured)[1],
+    )
     segments, sound = segments.with_starts_from_afar(model, spread)
     guess = np.where(sound[:, None, None], segments.stacked.guess, middle[segments.rows])
     return _in_windows(data, segments.along_rows(guess, middle), segments.rows[:, -1])

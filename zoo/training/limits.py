@@ -5,7 +5,6 @@ from typing import TypeGuard
 
 import numpy as np
 from msgspec.structs import replace
-from threadpoolctl import threadpool_limits
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.models import checks
@@ -32,6 +31,7 @@ from sympzoo.training.enclosing import (
 from sympzoo.training.leverage import Leverage
 from sympzoo.training.pairing import named_after, pairs_for
 from sympzoo.training.problem import Problem
+from sympzoo.training.search import on_one_thread
 from sympzoo.training.symmetric_limits import chain_domain, revolved_domain
 
 # The aim for a step inside the limits: this many times the RMS error on held-out data, or this
@@ -63,9 +63,6 @@ _TESTED_PAIRS, _TESTED_PAIRS_IF_COSTLY = 256, 16
 _STEP_MARGIN, _TIME_SLACK = 0.02, 1e-3
 _STEP_ROUNDING = 1e-7  # A step typed to eight digits, or passed as a float32, is the same step.
 
-# BLAS threads only spin on matrices this small, and would make the limits depend on the machine.
-_on_one_thread = threadpool_limits.wrap(limits=1, user_api="blas")
-
 
 def fit_limits(
     model: Model, data: Dataset, *, validation: Dataset | None = None, window: int = 1
@@ -87,7 +84,7 @@ def fit_limits(
     return limited_to_data(model, pairs, problem, held_out=held_out, **options)
 
 
-@_on_one_thread
+@on_one_thread
 def limited_to_data(
     model: Model,
     pairs: Pair,
@@ -148,7 +145,7 @@ def limited_to_data(
     )
 
 
-@_on_one_thread
+@on_one_thread
 def limited_to_region(
     model: Model,
     pairs: Pair,

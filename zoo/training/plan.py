@@ -59,7 +59,7 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
 
     # 3. Refuse data that does not suit the model.
     model.check_terms(all_pairs)
-    if plan.check:
+    if plan.check and not data.hidden.all():  # States that are all guessed can be no slip.
         model.check_data(all_pairs)
 
     # 4. Choose the units and the first weights.

@@ -27,8 +27,8 @@ _WHAT_TO_TRY = (
     "energy or damping, more states, or longer windows with `window=`."
 )
 _ON_INPUTS = (
-    "The residual of {} still follows the inputs, which explain {:.0%} of what is new in it. So the "
-    "model misses part of their effect: try smooth inputs, past inputs, or more states."
+    "The residual of {} still follows the inputs, which explain {:.0%} of what is new in it. So "
+    "the model misses part of their effect: try smooth inputs, past inputs, or more states."
 )
 
 

@@ -7,11 +7,13 @@ from scipy import stats
 from scipy.linalg import solve_toeplitz
 
 from sympzoo.data.past_inputs import lagged
+from sympzoo.training.search import on_one_thread
 
 _MOST_LAGS, _ROWS_PER_LAG = 20, 20
 _SIGNIFICANCE = 1e-4
 
 
+@on_one_thread
 def whitening_filter(residuals: np.ndarray) -> np.ndarray:
     """The taps 1, −a₁, −a₂, … of the autoregressive model with the least BIC, by Yule–Walker."""
     count, taps = len(residuals), np.ones(1)
@@ -28,6 +30,7 @@ def whitening_filter(residuals: np.ndarray) -> np.ndarray:
     return taps
 
 
+@on_one_thread
 def share_from_inputs(residuals: np.ndarray, u: np.ndarray) -> float:
     """The share of what is new in each residual that the recent inputs explain.
 

@@ -138,12 +138,14 @@ class Search:
         iterations: int | None = None,
         tolerance: float = 0.0,
         penalty_factor: float = 1.0,
+        keep_last: bool = False,
     ) -> None:
         """Optimise from `training.start`, for at most `iterations`, until it stops improving.
 
         Args:
             tolerance: Stop as soon as the training error falls by less than this share in five
                 iterations, as it does at the floor of noisy data.
+            keep_last: Take the least squares' own solution, and not the best validated weights.
         """
         given = [each for each in (iterations, self.iterations_left) if each is not None]
         budget = min(given) if given else affordable_iterations(training)
@@ -155,6 +157,8 @@ class Search:
                 for theta, score in iterates:
                     held_out = validation.score(validation.terms(theta))
                     self._done += bool(errors)  # A run's first score is of its start.
+                    if keep_last and math.isfinite(held_out.relative):
+                        self.forget_score()
                     self._record(training, theta, score, held_out)
                     bests.append(min([held_out.relative, *bests[-1:]]))
                     errors.append(score.relative)
@@ -241,3 +245,7 @@ def operations(problem: Problem) -> int:
 def blas_threads(problem: Problem) -> threadpool_limits:
     """One for small matrices, where more only spin, and would make sums depend on the machine."""
     return threadpool_limits(1 if problem.start.size < 1000 else None, user_api="blas")
+
+
+on_one_thread = threadpool_limits.wrap(limits=1, user_api="blas")
+"""The same, as a decorator. On a busy machine, spinning threads take a hundred times as long."""

@@ -15,6 +15,7 @@ from scipy.linalg import expm
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import as_states, filled, rows_per_radian
 from sympzoo.models.errors import SympzooError
+from sympzoo.training.search import on_one_thread
 from sympzoo.training.segments import pieces, side_by_side
 
 _MOST_ROWS = 20_000
@@ -56,6 +57,7 @@ class LinearModel:
     smooth_inputs: bool
 
     @classmethod
+    @on_one_thread
     def of(cls, data: Dataset, order: int, *, smooth_inputs: bool = False) -> Self:
         pace = rows_per_radian(data)
         window = max(_SHORTEST_WINDOW, _WINDOW_RADIANS * pace)
@@ -68,6 +70,7 @@ class LinearModel:
         b, d = np.zeros((order, u.shape[1] + 1)), np.zeros((len(scale), u.shape[1] + 1))
         return cls(a, b, c, d, input_scale, centre, scale, window, smooth_inputs)._with_inputs(data)
 
+    @on_one_thread
     def along(self, data: Dataset) -> LinearRun:
         windows = _Windows.of(self, data)
         forced = self._response(windows.v, self.b[..., None])[..., 0]

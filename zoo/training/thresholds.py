@@ -105,3 +105,5 @@ ROUGH_GAIN, GROWING_GAIN, FINAL_GAIN = 0.05, 0.02, 0.005
 first fit of single steps, the stages of short windows, and the last two."""
 FIRST_NOISE = 0.01
 """The share of each state's half range that is taken for its noise until that is measured."""
+FEW_WEIGHTS = 12
+"""So few cannot overfit. Stopping them early would only add the held-out part's noise to them."""

@@ -17,6 +17,7 @@ from sympzoo.models.pair import Pair
 from sympzoo.training import thresholds
 from sympzoo.training.problem import Problem, Solution, model_of
 from sympzoo.training.residuals import whitening_filter
+from sympzoo.training.search import on_one_thread
 
 _STATES_FOR_TERMS = 200
 _FAINTEST_WEIGHT, _RIDGE = 1e-7, 1e-13  # Beside the largest, rounding hides anything less.
@@ -30,12 +31,17 @@ class Uncertainty(NamedTuple):
     correlations: dict[tuple[str, str], float]
 
 
+@on_one_thread
 def uncertainty_of(solution: Solution) -> Uncertainty:
     problem, theta = solution
     if theta.size > thresholds.MAX_SECOND_ORDER_WEIGHTS:
         return Uncertainty({}, {})
     samples = problem.samples
-    x = samples.x if isinstance(samples, Pair) else samples.guess.reshape(-1, samples.guess.shape[2])
+    x = (
+        samples.x
+        if isinstance(samples, Pair)
+        else samples.guess.reshape(-1, samples.guess.shape[2])
+    )
     x = x[np.linspace(0, len(x) - 1, _STATES_FOR_TERMS).astype(int)]
     slopes, values = jax.device_get(
         _constants(theta.astype(problem.dtype), problem.arrays, x, structure=problem.structure)

@@ -93,6 +93,7 @@ def fit_windows(
             weighted.on(forecasts.samples(~trains)),
             iterations=_share_of_iterations(search, stages_left),
             tolerance=thresholds.FINAL_GAIN if stages_left <= 2 else thresholds.GROWING_GAIN,
+            keep_last=search.optimizer is None and problem.start.size <= thresholds.FEW_WEIGHTS,
         )
         reached = window - 1
         if search.cut_short:
