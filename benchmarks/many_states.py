@@ -12,7 +12,6 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from work_precision import SPAN, STEP_COUNTS, SYSTEMS, cost_at
 
 import sympzoo as sz
 from sympzoo.analysis.classical import integrators
@@ -21,7 +20,9 @@ from sympzoo.export.timing import NATIVE, CompiledLoop, best_seconds
 jax.config.update("jax_enable_x64", True)
 
 PEER = Path(__file__).parent / "peers" / "heyoka_times.py"
-STATES, SCORED, SEED = 4096, 256, 2027
+SPAN, STATES, SCORED, SEED = 20.0, 4096, 256, 2027
+STEP_COUNTS = (6, 10, 14, 20, 28, 40, 56, 80, 112, 160, 240, 320, 640, 1280, 2560)
+SYSTEMS = {"pendulum": True, "henon_heiles": True, "double_pendulum": False}  # Is it separable?
 METHODS = "Yoshida 4", "Yoshida 6", "Gauss–Legendre 4", "Gauss–Legendre 8", "DOP853"
 
 
@@ -35,12 +36,18 @@ def error_of(ends, truth):
         return np.sqrt(np.mean((ends - truth) ** 2))
 
 
+def cost_at(error, points):
+    """By interpolation. A method that is always more accurate gets the cost of its longest step."""
+    errors, costs = np.log(points[np.argsort(points[:, 0])]).T
+    return np.exp(np.interp(np.log(error), errors, costs, left=np.inf))
+
+
 def best_classical(name, x, scored, truth, target):
     """The cheapest at the target error, from the two counts of steps around it."""
     methods, costs = integrators(sz.system(name), separable=SYSTEMS[name]), {}
     for label in METHODS:
         loop, tried = CompiledLoop(methods[label], flags=NATIVE, steps=2), []
-        for count in (6, *STEP_COUNTS):
+        for count in STEP_COUNTS:
             if (error := error_of(loop.batch(scored, count // 2, SPAN / count), truth)) < 0.3:
                 tried.append((error, count))
             if error < target:

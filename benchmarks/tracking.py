@@ -18,7 +18,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-from work_precision import SPAN, SYSTEMS
+from many_states import SPAN, SYSTEMS
 
 import sympzoo as sz
 from sympzoo.export.timing import NATIVE, CompiledLoop

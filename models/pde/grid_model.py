@@ -94,7 +94,7 @@ class GridModel(FlowModel):
             return super().substep(y, h, during)
         right_side = along_step(self._right_side, during)
         stages = STAGES[self.config.integrator]
-        return stiff_step(right_side, self.inertia.taps(), self._jacobian(y), y, h, stages=stages)
+        return stiff_step(right_side, self.inertia.taps(), self._stiff_jacobian(y), y, h, stages=stages)
 
     @property
     def costly(self) -> bool:
@@ -175,7 +175,7 @@ class GridModel(FlowModel):
         angle = 2 * np.pi / self.config.force_period * t
         return [jnp.cos(angle), jnp.sin(angle)]
 
-    def _jacobian(self, z: State) -> jax.Array:
+    def _stiff_jacobian(self, z: State) -> jax.Array:
         """The stencil of the local term's derivative where the field is flat at its mean."""
         impulse = np.eye(2 * self.reach + 1, dtype=z.dtype)[self.reach]
         flat = jnp.full(impulse.shape, jax.lax.stop_gradient(z.mean()))

@@ -19,7 +19,7 @@ _ORDERS, _ROWS_PER_STATE = (1, 2, 3, *range(4, 17, 2)), 40
 _DELAYS = (2, 4, 8, 16, 32)
 # A linear model of a nonlinear system gains a little from any addition. So four times the states
 # must halve its error, and a delay must cut it by a third.
-_PRICE_OF_ORDER, _GAIN_OF_A_DELAY = 0.5, 1.5
+_PRICE_OF_ORDER, _GAIN_OF_A_DELAY, _AS_GOOD = 0.5, 1.5, 1.1
 _GAIN_OF_MODES = 2.0  # That model's error is on its own training data, so it must be well ahead.
 _WIDEST_TURN, _MOST_SUBSTEPS = 0.5, 4  # RK4 follows half a radian in a step to 3e-4.
 _LEAST_SWING = 0.5  # In radians. Below it, a sine is a polynomial for all that data can tell.
@@ -170,7 +170,8 @@ def _linear_view(data: Dataset) -> tuple[int, int, float, float]:
         fewer = [order for order in orders if order <= found[0][0]]
         found |= {delay: cheapest(fewer, delay) for delay in _DELAYS if delay <= longest_delay}
     costs = {delay: error * order**_PRICE_OF_ORDER for delay, (order, error, _) in found.items()}
-    delay = next(each for each in costs if costs[each] <= _GAIN_OF_A_DELAY * min(costs.values()))
+    costs[0] /= _GAIN_OF_A_DELAY
+    delay = next(each for each in costs if costs[each] <= _AS_GOOD * min(costs.values()))
     order, error, model = found[delay]
     return order, delay, float(np.linalg.eigvals(model.a).imag.max()), error
 

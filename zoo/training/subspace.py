@@ -18,7 +18,7 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.training.search import on_one_thread
 from sympzoo.training.segments import pieces, side_by_side
 
-_MOST_ROWS = 20_000
+_MOST_ROWS, _MOST_STRETCHES = 20_000, 5000
 _RADIANS_AHEAD, _ROWS_AHEAD_PER_STATE, _MOST_ROWS_PER_RADIAN = 4, 5, 12
 _FASTEST_DECAY, _FASTEST_TURN, _LEAST_DAMPING = 1.0, 2.5, 1e-4
 _WINDOW_RADIANS, _SHORTEST_WINDOW = 16, 200
@@ -97,11 +97,11 @@ class LinearModel:
         each_entry_of_d = np.eye(self.d.size).reshape(*self.d.shape, -1)[..., free.ravel()]
         blocks = [
             self.c @ self._response(windows.v, each_entry_of_b),
-            np.einsum("ijk,wtj->wtik", each_entry_of_d, windows.v),
+            np.tensordot(windows.v, each_entry_of_d, (2, 1)),
             windows.y[..., None],
         ]
         columns = np.concatenate(blocks, axis=-1)
-        columns -= self.c @ windows.powers @ windows.best_starts(columns)[:, None]
+        columns -= (self.c @ windows.powers) @ windows.best_starts(columns)[:, None]
         columns = columns[windows.known]
         sizes = _or_one(np.linalg.norm(columns[:, :-1], axis=0))
         sizes = np.maximum(sizes, 1e-6 * sizes.max())
@@ -115,9 +115,9 @@ class LinearModel:
         blocks = np.eye(3 * n, k=n)
         blocks[:n, :n] = self.a
         step, held, ramp = np.split(expm(blocks)[:n], 3, axis=1)
-        pushes = held @ np.einsum("ijk,wtj->wtik", b, v)
+        pushes = np.tensordot(v, np.tensordot(held, b, 1), (2, 1))
         if self.smooth_inputs:
-            pushes[:, :-1] += ramp @ np.einsum("ijk,wtj->wtik", b, np.diff(v, axis=1))
+            pushes[:, :-1] += np.tensordot(np.diff(v, axis=1), np.tensordot(ramp, b, 1), (2, 1))
         states = np.zeros_like(pushes)
         for row in range(1, v.shape[1]):
             states[:, row] = step @ states[:, row - 1] + pushes[:, row - 1]
@@ -172,7 +172,7 @@ def _modes(
     stretches = np.concatenate(
         [sliding_window_view(run, span, 0)[..., ::stride] for run in means if len(run) >= span]
     )
-    past, future = np.split(stretches[:: math.ceil(len(stretches) / 5000)].mT, 2, axis=1)
+    past, future = np.split(stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)].mT, 2, axis=1)
     past, inputs, future = (
         each.reshape(len(each), -1)
         for each in (past, future[..., channels:], future[..., :channels])
@@ -210,6 +210,9 @@ def _modal_form(poles: np.ndarray, shapes: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _projected(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    # With past inputs most columns are there many times, and the cost grows with their square.
+    fingerprints = (np.sin(np.arange(len(basis)))[:, None] * basis).sum(0)
+    basis = basis[:, np.unique(fingerprints, return_index=True)[1]]
     return basis @ np.linalg.lstsq(basis, columns, rcond=1e-9)[0]
 
 
