@@ -3,8 +3,7 @@ docs_dir: docs
 site_dir: .site
 strict: true
 theme:
-  name: material
-  font: false
+  name: readthedocs
 exclude_docs: |
   /*.py
   __pycache__
@@ -13,7 +12,7 @@ validation:
   omitted_files: warn
   anchors: warn
   unrecognized_links: warn
-markdown_extensions: [pymdownx.superfences, tables]
+markdown_extensions: [fenced_code, tables]
 plugins:
   - search
   - mkdocstrings:

@@ -121,7 +121,7 @@ class Block:
         """Give a row to each element that outlives its group, and use it again afterwards."""
         spans: dict[Element, list[int]] = {}
         self._find_spans(groups, itertools.count(), spans)
-        ending, free = defaultdict(list), defaultdict(list)
+        ending, free = defaultdict[Any, Any](list), defaultdict[Any, Any](list)
         rows: dict[str, Array] = {}
         time = 0
         for element, (first, last) in spans.items():
@@ -156,14 +156,14 @@ class Block:
     def _row(self, element: Element) -> str:
         if element in self._rows:
             return self._rows[element]
-        return f"{self._names.get(element.array, element.array)}[{element.index}]"
+        return f"{self._names.get(element.array, element.array)}[{element.place}]"
 
     def _spell(self, element: Element) -> str:
         if element.array not in self._varying:
             return str(element)
         if element.array in self._whole or element in self._rows:
             return f"{self._row(element)}[b]"
-        return f"{element.array}_{element.index}"
+        return f"{element.array}_{element.place}"
 
     def _lines(self, groups: Sequence[_Group | Loop]) -> list[str]:
         return [
@@ -178,7 +178,7 @@ class Block:
         going = f"{i.array}_going"
         test = [f"int {going} = 0;", f"{self._each_state} {going} |= {self._spell(loop.go_on)};"]
         body = [*test, f"if (!{going}) break;", *body]
-        return [f"for ({i} = 0; {i} < {loop.count}; {i}++) {{", *indented(body), "}"]
+        return [f"for ({i} = 0; {i} < {loop.rounds}; {i}++) {{", *indented(body), "}"]
 
     def _group(self, group: _Group) -> list[str]:
         first = group.statements[0]

@@ -24,6 +24,7 @@ def fused(statements: Sequence[Statement], local: Container[str]) -> Iterator[li
 
     for loops, run in itertools.groupby(statements, head):
         group: list[Any] = []
+        statement: Any
         for statement in run:
             if group and not (loops and _are_independent([*group, statement])):
                 yield group

@@ -10,13 +10,13 @@ C_TYPES["bool"] = "int"
 
 
 class Element(NamedTuple):
-    """One number of an array. The index is text if it depends on the counters of loops."""
+    """One number of an array. The place is text if it depends on the counters of loops."""
 
     array: str
-    index: int | str
+    place: int | str
 
     def __str__(self) -> str:
-        return f"{self.array}[{self.index}]"
+        return f"{self.array}[{self.place}]"
 
 
 Operand = Element | np.generic
@@ -42,14 +42,14 @@ class Sum(NamedTuple):
     """target = Σ weight · Π factors. The constant term is the one with no factors."""
 
     target: Element
-    terms: dict[tuple[Element, ...], np.generic]
+    terms: dict[tuple[Element, ...], Any]
     loops: str = ""
 
     def reads(self) -> list[Element]:
         return [factor for factors in self.terms for factor in factors]
 
     def products(self, spell: Spelling) -> list[str]:
-        terms = (each if each and w == 1 else (w, *each) for each, w in self.terms.items())
+        terms: Any = (each if each and w == 1 else (w, *each) for each, w in self.terms.items())
         return [" * ".join(_spelled(operand, spell) for operand in term) for term in terms]
 
     def value(self, spell: Spelling) -> str:
@@ -58,10 +58,10 @@ class Sum(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """Repeats its body at most `count` times, while `go_on` holds."""
+    """Repeats its body at most `rounds` times, while `go_on` holds."""
 
     counter: Element
-    count: int
+    rounds: int
     go_on: Element
     body: list["Statement"]
 

@@ -211,7 +211,7 @@ def _only_operand(total: Sum, dtype: np.dtype) -> Operand | None:
 
 def _add_term(total: Sum, *operands: Operand) -> None:
     factors = tuple(each for each in operands if isinstance(each, Element))
-    weights = [each for each in operands if not isinstance(each, Element)]
+    weights: list[Any] = [each for each in operands if not isinstance(each, Element)]
     if all(weights):
         # Weights of one are not written, so their type matters only once a term repeats.
         weight = np.prod(weights) if weights else np.int8(1)

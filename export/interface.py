@@ -173,7 +173,8 @@ class Step:
         u = {k: given[k].reshape(options.steps, -1) for k in ("u", "u_next") if k in given}
         start = (x, jnp.zeros((), x.dtype) if options.survived or t is not None else None)
         (x, taken), (path, y) = jax.lax.scan(take_step, start, u, length=options.steps)
-        energy = self.model_for(given).energy(x) if options.energy else None
+        member: Any = self.model_for(given) if options.energy else None
+        energy = member.energy(x) if options.energy else None
         y = None if y is None else y.reshape(self.outputs["y"])
         return {"x_next": x, "y": y, "path": path, "energy": energy, "survived": taken}
 

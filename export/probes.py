@@ -142,7 +142,7 @@ class Probes:
 
     def orbits(self, calls: int) -> np.ndarray:
         """JAX's states after each call, NaN from where an orbit is no longer regular."""
-        inputs, twins, path = self.inputs, self._nudged(self.inputs["x"]), []
+        inputs, twins, path = self.inputs, self._nudged(self.inputs["x"]), list[np.ndarray]()
         for _ in range(calls):
             outputs, twins = self._with_twins(inputs, twins)
             regular = self._separation(outputs["x_next"], twins) < MAX_GROWTH

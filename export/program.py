@@ -169,7 +169,8 @@ class _Builder:
         body, length = eqn.params["jaxpr"], eqn.params["length"]
         # JAX's versions differ in how they count the kinds of operand. Stacks have an extra axis.
         end = sum(a.ndim == b.ndim for a, b in zip(inputs, body.in_avals, strict=True))
-        count = sum(a.aval.ndim == b.ndim for a, b in zip(eqn.outvars, body.out_avals, strict=True))
+        results: Any = (each.aval for each in eqn.outvars)
+        count = sum(a.ndim == b.ndim for a, b in zip(results, body.out_avals, strict=True))
         known, carry, stacks = inputs[: end - count], inputs[end - count : end], inputs[end:]
         over_layers = any(not isinstance(each, Var) and each.ndim > 1 for each in stacks)
         if length > MAX_UNROLLED_REPEATS and not over_layers:

@@ -43,7 +43,7 @@ def in_blocks(
     x64, device = jax.enable_x64.value, jax.default_device.value
 
     def run(first: int, every: int = every) -> None:
-        index = going[first : first + count]
+        index: Any = going[first : first + count]
         padded = np.resize(index, shape)
         part = jax.tree.map(lambda a: a.take(padded, axis=0), states)
         part.taken.flat[len(index) :] = -1
@@ -70,7 +70,7 @@ def in_blocks(
     return progress, jax.tree.map(lambda a: a.reshape(leg.rows, *batch, -1), kept)
 
 
-def _of_states(dt: Any, start: Drive, batch: tuple[int, ...], index: np.ndarray) -> tuple[Any, Any]:
+def _of_states(dt: Any, start: Drive, batch: tuple[int, ...], index: np.ndarray) -> tuple[Any, ...]:
     """The step and the drive as what all states share, and what differs, for these blocks."""
 
     def split(value: Any, before: int = 0, after: int = 0) -> tuple[Any, Any]:

@@ -37,7 +37,7 @@ _SELF_CONTAINED = frozenset(
     broadcast_in_dim concatenate dynamic_slice dynamic_update_slice gather iota pad reshape rev
     slice split squeeze stack tile transpose unstack
     argmax argmin cumsum dot_general reduce_and reduce_max reduce_min reduce_or reduce_sum
-    closed_call custom_vmap_call cond custom_jvp_call custom_linear_solve custom_vjp_call
+    closed_call eval_jaxpr custom_vmap_call cond custom_jvp_call custom_linear_solve custom_vjp_call
     jit scan while
     """.split()  # noqa: SIM905
 )
@@ -66,7 +66,7 @@ def compiled(
         @functools.partial(jit, compiler_options=options | _AS_ONE_KERNEL)
         def one_kernel(*arguments: Any, **keywords: Any) -> tuple[Any, Any]:
             call = functools.partial(nested, **keywords)
-            jaxpr = nested.trace(*arguments, **keywords).jaxpr.jaxpr
+            jaxpr = nested.trace(*arguments, **keywords).lojax.jaxpr.jaxpr
             if _is_self_contained(jaxpr) and len(list(_primitives(jaxpr))) <= most_operations:
                 return _as_one_kernel(call, arguments)
             return call(*arguments), None
@@ -120,13 +120,13 @@ def _as_one_kernel(function: Callable[..., Any], arguments: Any) -> tuple[Any, j
             for leaf, array in zip(leaves, passed, strict=True)
         )
         firsts = [array.ravel()[0].real.astype("float32") for array in jax.tree.leaves(passed)]
-        return function(*structure.unflatten(whole)), jnp.array(firsts)
+        return function(*jax.tree.unflatten(structure, whole)), jnp.array(firsts)
 
     call = xla_metadata_call(kernel, xla_cpu_small_call="true", inlineable="false")
     return call([leaf if leaf.size else None for leaf in leaves])
 
 
-def _is_self_contained(jaxpr: Jaxpr) -> bool:
+def _is_self_contained(jaxpr: Any) -> bool:
     """Whether a single kernel can compute it: from plain numbers, and with no help at run time."""
     return (
         any(result.aval.size for result in jaxpr.outvars)

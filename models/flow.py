@@ -150,7 +150,7 @@ class FlowModel(Model):
     def with_output_guess(self, x: np.ndarray, u: Any, y: np.ndarray) -> Self:
         if self.learned_output is None:
             return self
-        copy = nnx.clone(self)
+        copy: Any = nnx.clone(self)
         copy.learned_output.adopt_units(y)
         found, inputs = jax.device_get(copy._at_states("_output_and_its_inputs", x, 0.0, u))
         copy.learned_output.correct(inputs, y - found)

@@ -21,7 +21,7 @@ Program = tuple[float | str | tuple[Callable[..., Any], int], ...]
 CONSTANTS = {"pi": math.pi, "e": math.e}
 _SMOOTH = "sqrt exp log sin cos tan asin acos atan sinh cosh tanh"
 _FUNCTIONS = {name: (getattr(jnp, name), 1) for name in _SMOOTH.split()}
-_CORNERS = {"abs": (jnp.abs, 1), "sign": (jnp.sign, 1)}
+_CORNERS: dict[str, Any] = {"abs": (jnp.abs, 1), "sign": (jnp.sign, 1)}
 _CORNERS |= {"min": (jnp.minimum, 2), "max": (jnp.maximum, 2)}
 
 

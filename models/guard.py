@@ -44,9 +44,9 @@ class _Bound(NamedTuple):
         index = np.unravel_index(holds.argmin(), holds.shape)
         unit = 1.0 if self.unit is None else self.unit
         value, unit = (np.broadcast_to(each, holds.shape)[index] for each in (self.values, unit))
-        interval = scaled_interval(self.box.intervals[index[-1]], unit)
-        value = f"{self.names[index[-1]]} = {value:.8g}"
-        return f"{value} is outside the model's limits ({describe_interval(interval)})"
+        interval = scaled_interval(self.box.intervals[index[-1]], float(unit))
+        named = f"{self.names[index[-1]]} = {value:.8g}"
+        return f"{named} is outside the model's limits ({describe_interval(interval)})"
 
 
 def _divided(values: Any, unit: Any) -> Any:

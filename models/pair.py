@@ -1,5 +1,6 @@
 """What one step sees: its drive and, in training, both of its ends."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +20,7 @@ class Drive(NamedTuple):
     t: Any = None
     u: Any = None
     u_next: Any = None
-    parameters: dict[str, Any] | None = None
+    parameters: Mapping[str, Any] | None = None
 
 
 class Pair(NamedTuple):

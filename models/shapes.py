@@ -100,7 +100,7 @@ class Ellipsoid(Shape, frozen=True, kw_only=True, tag="ellipsoid"):
         return {len(self.centre), *map(len, self.axes or [()])} == {dim}
 
     def scaled(self, factors: np.ndarray) -> Self:
-        return self.of(self.centre * factors, self.axes / factors)
+        return self.of(factors * self.centre, np.divide(self.axes, factors))
 
 
 class PolynomialRegion(Shape, frozen=True, kw_only=True, tag="polynomial"):
@@ -156,7 +156,7 @@ class PolynomialRegion(Shape, frozen=True, kw_only=True, tag="polynomial"):
         )
 
     def scaled(self, factors: np.ndarray) -> Self:
-        centre, scale = _vector(self.centre * factors), _vector(self.scale * factors)
+        centre, scale = _vector(factors * self.centre), _vector(factors * self.scale)
         return msgspec.structs.replace(self, centre=centre, scale=scale)
 
 

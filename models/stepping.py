@@ -108,6 +108,8 @@ def take_leg(
 
 
 @compiled("leg")
-def whole_batch(*arguments: Any, leg: Leg) -> tuple[Progress, tuple[Any, Any]]:
+def whole_batch(
+    model: Model, progress: Progress, done: Any, every: Any, dt: Any, start: Drive, *, leg: Leg
+) -> tuple[Progress, tuple[Any, Any]]:
     """`take_leg`, compiled."""
-    return take_leg(*arguments, leg)
+    return take_leg(model, progress, done, every, dt, start, leg)

@@ -129,7 +129,8 @@ class EverySite(Shape, frozen=True, kw_only=True, tag="every_site"):
 
     def suits(self, dim: int) -> bool:
         stencils = self.q_stencils + self.p_stencils
-        return dim >= 2 * self.sites and set(map(len, stencils)) == {WINDOW} and np.any(stencils)
+        fits = dim >= 2 * self.sites and set(map(len, stencils)) == {WINDOW}
+        return fits and bool(np.any(stencils))
 
     def scaled(self, factors: np.ndarray) -> Self:
         q, p = _shared_factors(factors, self.sites)

@@ -55,9 +55,10 @@ class Draw:
     """
 
     def __init__(self, seed: int | nnx.Rngs = 0, dtype: DTypeLike = "float64") -> None:
-        if isinstance(seed, nnx.Rngs):
-            seed = jax.random.key_data(seed.params()).tolist()
-        self.rng = np.random.default_rng(seed)
+        entropy = (
+            jax.random.key_data(seed.params()).tolist() if isinstance(seed, nnx.Rngs) else seed
+        )
+        self.rng = np.random.default_rng(entropy)
         self.dtype = checked_dtype(dtype)
         self._count = 0
 

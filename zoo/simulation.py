@@ -216,8 +216,8 @@ class _Run:
 
         t, u, u_next, parameters = drive_at(stop, self.dt, self.start, backward=self.backward)
         x, dt = last[index].astype(model.dtype), own(self.dt)
-        inputs = jax.tree.map(lambda each: own(each, 1), (u, u_next))
-        drive = Drive(jax.tree.map(own, t), *inputs, jax.tree.map(own, parameters))
+        u, u_next = jax.tree.map(lambda each: own(each, 1), (u, u_next))
+        drive = Drive(jax.tree.map(own, t), u, u_next, jax.tree.map(own, parameters))
         when = f"The run from x0{list(index)} failed. " * bool(batch) + f"After {stop} steps, "
         if self.backward:
             x = np.asarray(batched(model, x, dt, drive, method="retreat"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -52,9 +52,9 @@ def fmu_checks(probes: Probes, path: Path, tolerance: float) -> dict[str, Check]
 
 
 class _Call(NamedTuple):
-    """A communication step of `count` steps of `dt`. The drive has its inputs and parameters."""
+    """A communication step of `steps` steps of `dt`. The drive has its inputs and parameters."""
 
-    count: int
+    steps: int
     dt: float
     drive: Arrays
 
@@ -69,9 +69,9 @@ def _communication(probes: Probes, path: Path, tolerance: float) -> Check:
         host.start(probes.inputs, row)
         for call in calls:
             host.set_inputs(call.drive, row)
-            found.append(host.advance(call.count * call.dt))
+            found.append(host.advance(call.steps * call.dt))
     error = largest_error(np.array(found) - expected[:, row], expected[:, row], probes.unit)
-    longest = max((call.count for call in calls[: reached[row]]), default=0)
+    longest = max((call.steps for call in calls[: reached[row]]), default=0)
     return Check(error, tolerance, f"communication steps of up to {longest} of the model's")
 
 
@@ -100,7 +100,11 @@ def _path_in_jax(probes: Probes, calls: list[_Call]) -> np.ndarray:
         drive = rows(drive, twice)
         for i in range(count):
             # The time rounds as the FMU's does, which matters where it is large.
-            now = {"dt": np.asarray(dt), "t": time + i * dt, "parameters": drive.get("parameters")}
+            now: Any = {
+                "dt": np.asarray(dt),
+                "t": time + i * dt,
+                "parameters": drive.get("parameters"),
+            }
             inputs = {k: now.get(k, v) for k, v in _after(inputs, drive, probes.step).items()}
             inputs["x"] = Probes.expected(probes, inputs)["x_next"]
         time = time + count * dt

@@ -55,7 +55,8 @@ class Host:
 
     def advance(self, length: float) -> np.ndarray:
         """The state after a communication step."""
-        start, self._time = self._time, self._time + length
+        start: float = self._time
+        self._time: float = start + length
         if not self._call("DoStep", c_double(start), c_double(length), True):
             return np.full(len(self._states), np.nan)
         return self._get("GetReal", self._states)

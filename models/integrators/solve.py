@@ -39,7 +39,7 @@ def fixed_point(update: Update, guess: jax.Array) -> jax.Array:
     )
 
 
-def solve_positive(matrix: jax.Array, target: jax.Array) -> jax.Array:
+def solve_positive(matrix: jax.Array, target: jax.Array | np.ndarray) -> jax.Array:
     """matrix⁻¹ · target for a small positive definite matrix."""
     return inverse_of_positive(matrix) @ target
 

@@ -94,7 +94,9 @@ class GridModel(FlowModel):
             return super().substep(y, h, during)
         right_side = along_step(self._right_side, during)
         stages = STAGES[self.config.integrator]
-        return stiff_step(right_side, self.inertia.taps(), self._stiff_jacobian(y), y, h, stages=stages)
+        return stiff_step(
+            right_side, self.inertia.taps(), self._stiff_jacobian(y), y, h, stages=stages
+        )
 
     @property
     def costly(self) -> bool:

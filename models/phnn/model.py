@@ -158,7 +158,7 @@ class PseudoHamiltonian(TrainableTerms):
         return terms
 
     def constants_at(self, x: State) -> dict[str, Scalar]:
-        found, config, names = {}, self.config, self._card.state_names
+        found, config, names = dict[str, Scalar](), self.config, self._card.state_names
         # Against a force of the state, it is the penalty and not the data that settles them.
         if config.damping is not None and self.handover is None:
             damping = self._dissipation(x)

@@ -193,7 +193,7 @@ class PSympNet(GrowingSympNet):
         free = type(self)(config, draw=Draw(dtype=self.dtype)).with_series(self._card.series)
         free.scaling, free._card = nnx.clone(self.scaling), self._card
         for source, target in (self, free), (self.weight_series, free.weight_series):
-            if source is not None:
+            if source is not None and target is not None:
                 w, slopes = self._every_layer(
                     on_host(source.directions), on_host(source.slopes), np
                 )

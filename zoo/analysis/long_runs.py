@@ -1,5 +1,6 @@
 """Long guarded runs of a model, judged by the true energy."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def energy_errors(
     steps: int,
     *,
     dt: Any = None,
-    parameters: dict[str, np.ndarray] | None = None,
+    parameters: Mapping[str, np.ndarray] | None = None,
 ) -> LongRuns:
     """`dt` and each of the `parameters` may have a value for each run."""
     every, truth = steps // READINGS, truth.with_parameters(**parameters or {})

@@ -36,7 +36,7 @@ class Candidate:
 
     truth: CustomSystem
     architecture: str
-    sizes: Mapping[str, int]
+    sizes: Mapping[str, Any]
     options: Mapping[str, Any]
     series: Mapping[str, Condition]
     linear: bool = False

@@ -149,7 +149,7 @@ def design_integrator(
         shortfalls=tuple(shortfalls),
         system=system,
         long_runs=(runs.path, longest * runs.steps / READINGS),
-        run_parameters=starts.drive.parameters or {},
+        run_parameters=dict(starts.drive.parameters or {}),
     )
 
 

@@ -1,6 +1,7 @@
 """The limits of a designed model: its region, and as much around it as the true flow bears out."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,10 @@ def _flow(system: System, substeps: int, starts: Pair) -> np.ndarray:
     """
     members, (x, _, dt, drive, _) = system.with_parameters(**starts.drive.parameters or {}), starts
     h, t = dt[:, None] / substeps, 0.0 if drive.t is None else drive.t[:, None]
+
+    def field(z: Any, t: Any) -> Any:
+        return members.vector_field(z, t[:, 0])
+
     for i in range(substeps):
-        x = dop853(lambda z, t: members.vector_field(z, t[:, 0]), x, t + i * h, h)
+        x = dop853(field, x, t + i * h, h)
     return x

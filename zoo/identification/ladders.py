@@ -132,7 +132,7 @@ def _timings(data: Dataset, delay: int) -> list[Change]:
     """The inputs may change between rows, and may reach the system late."""
     if data.u is None or rows_per_radian(data) > _NO_ROW_MATTERS:
         return []
-    later = [] if data.past_inputs else [{"past_inputs": delay + 2}]
+    later: list[Any] = [] if data.past_inputs else [{"past_inputs": delay + 2}]
     return [Change(options, suits=_is_near) for options in ({"smooth_inputs": True}, *later)]
 
 

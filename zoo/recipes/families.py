@@ -66,7 +66,7 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
         family = dataclasses.replace(self.family, region=self.training_region or self.region)
         data = family.sample(self.pairs, seed=TRAINING_SEED, dense_at_ends=True)
         data = self.in_natural_units(data)
-        options = {"parameters": dict.fromkeys(data.parameters, 1.0), "series": self.series}
+        options: Any = {"parameters": dict.fromkeys(data.parameters, 1.0), "series": self.series}
         blank = create(self.architecture, data.dim, **options, **self.options)
         return self.with_constants(fit(blank, data, **self.fit).model)
 
@@ -157,7 +157,7 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
         pairs = pairs_for(model, family.sample(count, seed=TEST_SEED))
         if not (similarity := self.similarity):
             return pairs
-        rng, own = np.random.default_rng(TEST_SEED), pairs.drive.parameters or {}
+        rng, own = np.random.default_rng(TEST_SEED), dict(pairs.drive.parameters or {})
         values = {
             name: 10 ** rng.uniform(-_DECADES, _DECADES, count)
             * (rng.choice([-1, 1], count) if parameter.low is None else 1)

@@ -19,11 +19,11 @@ SIMILARITIES = {
     "pendulum": Similarity(
         states=({}, {"mass": 1, "length": 1.5, "gravity": 0.5}), time=_PENDULUM_TIME
     ),
-    "henon_heiles": Similarity(states=({"coupling": -1},) * 4, time={}),
+    "henon_heiles": Similarity(states=({"coupling": -1.0},) * 4, time={}),
     "fpu": Similarity(states=({"hardening": -0.5},) * 8, time={}),
     "fpu_ring": Similarity(states=({"hardening": -0.5},) * 32, time={}),
     "kepler": Similarity(
-        states=(*[{"semi_major_axis": 1}] * 2, *[_ORBITAL_MOMENTUM] * 2),
+        states=(*[{"semi_major_axis": 1.0}] * 2, *[_ORBITAL_MOMENTUM] * 2),
         time={"semi_major_axis": 1.5, "mass": 0.5, "attraction": -0.5},
     ),
     "double_pendulum": Similarity(

@@ -109,7 +109,7 @@ class CustomSystem:
     def _require_sound(self, steps: Interval | None) -> None:
         """Check the default member, and that at each end of each range."""
         ends: Any = [{k: end} for k, each in self.ranges.items() for end in (each.low, each.high)]
-        for values in [{}, *ends]:
+        for values in [dict[str, float](), *ends]:
             try:
                 system = self.member(**values)
                 states = system.sample_states(_PROBES)

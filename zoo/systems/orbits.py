@@ -172,7 +172,8 @@ def _follower(
             f"The example orbits take too many steps to follow until t = {duration:.3g}: they may "
             "pass very near a singularity. Take a shorter stretch with `duration=`."
         )
-    h, is_angle = interval / substeps, np.isin(range(system.dim), angles)
+    h: Any = interval / substeps
+    is_angle = np.isin(range(system.dim), angles)
 
     def substep(x: jax.Array, t: jax.Array) -> tuple[jax.Array, None]:
         return rk4(lambda z, share: system.field_of_one_state(z, t + share * h), x, h), None
@@ -180,7 +181,7 @@ def _follower(
     def row(x: jax.Array, t: jax.Array) -> tuple[jax.Array, jax.Array]:
         return jax.lax.scan(substep, x, t + h * np.arange(substeps))[0], x
 
-    times = interval * np.arange(periods * phases + 1)
+    times: Any = interval * np.arange(periods * phases + 1)
     compiled = jax.jit(jax.vmap(lambda x: jax.lax.scan(row, x, times)[1]))
 
     def follow(starts: np.ndarray) -> np.ndarray:

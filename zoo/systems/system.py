@@ -218,7 +218,7 @@ def _slopes(field: Partial, x: State, t: Scalar, u: jax.Array) -> jax.Array:
 @jax.jit
 def _for_each_state(function: Partial, x: jax.Array, *arguments: jax.Array) -> jax.Array:
     """A parameter with a value for each state has those along the batch's last axis."""
-    function = jax.tree.map(lambda value: jnp.resize(value, len(x)), function)
+    function = jax.tree.map(lambda value: jnp.resize(value, (len(x),)), function)
     return jax.vmap(lambda f, *each: jnp.asarray(f(*each)))(function, x, *arguments)
 
 

@@ -1,5 +1,7 @@
 """Between steps as a model takes them, and the points by which its limits see them."""
 
+from typing import Any
+
 import jax
 import numpy as np
 from scipy.spatial import KDTree
@@ -84,7 +86,7 @@ def _in_units(pairs: Pair, factors: Factors) -> Pair:
         return None if values is None else values * factor
 
     t, u, u_next, _ = pairs.drive
-    inputs = {"u": times(u, factors.inputs), "u_next": times(u_next, factors.inputs)}
+    inputs: Any = {"u": times(u, factors.inputs), "u_next": times(u_next, factors.inputs)}
     drive = pairs.drive._replace(t=times(t, factors.time), **inputs)
     return Pair(
         pairs.x * factors.state, pairs.x_next * factors.state, pairs.dt * factors.time, drive

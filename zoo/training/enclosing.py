@@ -57,7 +57,7 @@ class Probes(NamedTuple):
         return Probes(self.x[which], self.excess[which])
 
     def stay_within(self, tolerated: float) -> bool:
-        return np.count_nonzero(self.excess > tolerated) <= _TOLERATED_SHARE * len(self.x)
+        return int(np.count_nonzero(self.excess > tolerated)) <= _TOLERATED_SHARE * len(self.x)
 
 
 def box_around(values: np.ndarray, margin: float = MARGIN) -> tuple[Interval, ...]:
@@ -86,7 +86,7 @@ def convex_domain(states: np.ndarray, angles: Sequence[int] = (), margin: float 
     variances, directions = np.linalg.eigh(np.cov(to_unit_box @ states.T))
     # Data in a subspace still gets some thickness, or rounding alone would leave it.
     axes = directions.T @ to_unit_box / np.sqrt(variances + 1e-4)[:, None]
-    axes = np.linalg.qr(axes, mode="r")  # The same ellipsoid, for half of the products.
+    axes = np.linalg.qr(axes).R  # The same ellipsoid, for half of the products.
     reach = np.linalg.norm((states - centre) @ axes.T, axis=1).max()
     ellipsoid = Ellipsoid.of(centre, axes / ((1 + margin) * max(reach, 1.0)))
     return dataclasses.replace(domain, shapes=(ellipsoid,))

@@ -91,11 +91,11 @@ def forecast(
     taken = [_run_along(model, data, guess, group, into=run) for group in _of_like_length(spans)]
     steps_taken = jax.tree.map(lambda *parts: np.concatenate(parts), *taken)
     rows = np.concatenate([np.arange(span.start + 1, span.stop) for span in spans])
-    found = run[np.ix_(rows, data.observed)]
+    found = run[rows[:, None], data.observed]
     errors = np.where(np.isfinite(found), found, np.inf) - data.measured[rows]
     with np.errstate(over="ignore", invalid="ignore"):
         rmse = np.sqrt(np.nansum(errors**2, axis=0) / np.sum(~np.isnan(errors), axis=0))
-    outside = 1 - float(np.mean(guard.inside(model.card, *steps_taken)))
+        outside = 1 - float(np.mean(guard.inside(model.card, *steps_taken)))
     notes = _notes_on(data, rmse)
     is_poor = bool(notes)
     if outside:

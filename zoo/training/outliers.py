@@ -25,8 +25,8 @@ _MOST_NEIGHBOURS, _MOST_NAMED = 2000, 10
 
 def without(data: Dataset, rows: np.ndarray) -> Dataset:
     """A copy in which the marked rows were not measured."""
-    x, y = (a if a is None else np.where(rows[:, None], np.nan, a) for a in (data.x, data.y))
-    return dataclasses.replace(data, x=x, y=y)
+    y = None if data.y is None else np.where(rows[:, None], np.nan, data.y)
+    return dataclasses.replace(data, x=np.where(rows[:, None], np.nan, data.x), y=y)
 
 
 def like(data: Dataset, other: Dataset, rows: np.ndarray) -> np.ndarray:

@@ -94,8 +94,9 @@ def member_for(model: Model, data: Dataset) -> Model:
     parameters = dict(card.parameters)
     for name, span in sorted(varying.items()):
         if name in card.series:
-            old = card.series[name]
-            conditions[name] = replace(old, interval=old.interval or span)
+            conditions[name] = replace(
+                card.series[name], interval=card.series[name].interval or span
+            )
         elif name != "dt" and name not in _in_functions(model):
             degree = min(DEGREE, len(np.unique(data.parameters[name])) - 1)
             conditions[name] = Condition(degree=degree, interval=span)

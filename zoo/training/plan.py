@@ -51,7 +51,8 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
 
     # 2. Hold some data out. Windows need longer stretches of it than single steps do.
     windows, noise = _windows_needed(data, plan.window), _possible_noise(data, plan.window)
-    training, held_out = _split(data, plan.validation, search.seed, long=windows or noise.any())
+    may_need_windows = windows or bool(noise.any())
+    training, held_out = _split(data, plan.validation, search.seed, long=may_need_windows)
     parts = [data, training, held_out]
     if windows:
         parts = [*map(state_guesser(model, training), parts)]
@@ -70,7 +71,7 @@ def train(search: Search, model: Model, data: Dataset, plan: Plan, *, refits: in
         start = _with_output_guess(start, parts[1])
 
     # 5. Noise can be told from rough but exact motion only by a first fit.
-    if windows or noise.any():
+    if may_need_windows:
         errors = rough_fit(search, problem.starting_from(start), held_out_pairs)
         start, windows = search.model, windows or bool((errors > noise)[noise > 0].any())
 

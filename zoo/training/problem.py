@@ -210,7 +210,7 @@ class Solution(NamedTuple):
     theta: np.ndarray
 
 
-def _split(model: Model, frozen: Collection[str]) -> tuple[Any, Any, Any]:
+def _split(model: Model, frozen: Collection[str]) -> tuple[Any, ...]:
     """The model's graph, its trained weights and its other arrays."""
 
     def is_trained(path: tuple[Any, ...], variable: Any) -> bool:

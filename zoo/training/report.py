@@ -140,7 +140,9 @@ def _constants(
     model: Model, terms: dict[str, np.ndarray], errors: dict[str, float], free: list[str]
 ) -> dict[str, Any]:
     """What is determined of the parameters, the mean damping and friction, and the RMS force."""
-    sizes = {name: terms[name].mean(0) for name in ("damping", "friction") if name in terms}
+    sizes: dict[str, Any] = {
+        name: terms[name].mean(0) for name in ("damping", "friction") if name in terms
+    }
     if "force" in terms:
         sizes["force_rms"] = np.sqrt(np.mean(terms["force"] ** 2, axis=0))
     figures = {

@@ -55,9 +55,9 @@ class Segments:
         measured = data.measured[rows]
         scored = in_data[..., None] & ~np.isnan(measured)
         following = np.minimum(rows + 1, rows[:, -1:])
-        inputs = (None, None) if data.u is None else (data.u[rows], data.u[following])
+        u, u_next = (None, None) if data.u is None else (data.u[rows], data.u[following])
         parameters = {name: values[rows] for name, values in data.parameters.items()}
-        drive = model.signature.taken_from(Drive(data.t[rows], *inputs, parameters))
+        drive = model.signature.taken_from(Drive(data.t[rows], u, u_next, parameters))
         segment = Segment(
             observed=np.tile(data.observed, (len(rows), 1)),
             measured=np.nan_to_num(measured),

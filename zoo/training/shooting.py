@@ -118,7 +118,7 @@ def _product(left: jax.Array, right: jax.Array) -> jax.Array:
 
 
 def _solved(model: Model, segment: Segment, steps: int) -> Segment:
-    def improve(guess: jax.Array, _: None) -> tuple[jax.Array, None]:
+    def improve(guess: jax.Array, _: Any) -> tuple[jax.Array, None]:
         path, _, change = refined(model, segment._replace(guess=guess))
         return path + change, None
 

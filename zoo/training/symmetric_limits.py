@@ -1,5 +1,7 @@
 """Domains with the symmetry of their model: the same under rotations, or at every site."""
 
+from typing import Any
+
 import numpy as np
 from msgspec.structs import replace
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,12 +29,13 @@ def revolved_domain(
     kept: np.ndarray, dim: int, excess: Excess, margin: float
 ) -> tuple[Domain, Probes]:
     """A domain that holds every rotation of the kept points, and probes of it."""
-    space = dim // 2
+    space: Any = dim // 2
 
     def excess_at(invariants: np.ndarray) -> np.ndarray:
         return excess(Revolved.states_with(invariants, space))
 
     invariants = Revolved.invariants(kept, space)
+    domain: Any
     domain, probes = enclose(invariants, (), excess_at, margin)
     (low, high), *others = domain.box.intervals
     # Probes could miss a small hole around a singularity, so its edge is tested by itself.
@@ -93,7 +96,7 @@ def _whitening(states: np.ndarray, config: ChainConfig, thickness: float) -> Eve
         variances, directions = np.linalg.eigh(features.T @ features / len(features))
         variances = np.maximum(variances, thickness * variances.max() or 1.0)
         # A triangle has the same ellipsoid as a square, for half of the products.
-        triangle = np.linalg.qr(directions.T / np.sqrt(variances)[:, None], mode="r")
+        triangle = np.linalg.qr(directions.T / np.sqrt(variances)[:, None]).R
         triangle[np.abs(triangle) < 1e-12 * np.abs(triangle).max()] = 0.0
         stencils.append(tuple(map(tuple, (triangle @ basis).tolist())))
     return EverySite(
