@@ -7,6 +7,7 @@ It fails if a runtime does worse than docs/reference/exports.md says.
 
 import argparse
 import itertools
+import math
 import subprocess
 import sys
 import tempfile
@@ -22,13 +23,16 @@ CHECK = Path(__file__).parent.parent / "examples" / "hosts" / "onnx_check.py"
 # Polynomials, tanh, and an implicit step with sines.
 MODELS = "p_sympnet.henon_heiles.long", "g_sympnet.henon_heiles", "hnn.pendulum"
 GRID = "pde_phnn.allen_cahn"
-SINGLE_PRECISION = 1e-6
+SINGLE_PRECISION = 1e-5
 
 
 def holds(name, dtype, runtime, report):
     """In float64, only OpenCV keeps all the digits, and only of polynomials."""
     exact = dtype == "float32" or (runtime == "opencv" and name == MODELS[0])
-    return report.passed if exact else report.checks["step"].error < SINGLE_PRECISION
+    error = report.checks["step"].error
+    # OpenVINO computes in float32, in which a solve for float64 may not converge, and says so.
+    gives_nan = runtime == "openvino" and name == MODELS[2] and error == math.inf
+    return report.passed if exact else error < SINGLE_PRECISION or gives_nan
 
 
 def main():

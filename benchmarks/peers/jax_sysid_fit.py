@@ -20,13 +20,13 @@ def read(path):
     return np.split(np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:], 2, axis=1)
 
 
-def next_state(x, u, weights):
-    a, b, _, inner, bias, outer, offset, _ = weights
+def next_state(x, u, params):
+    a, b, _, inner, bias, outer, offset, _ = params
     return a @ x + b @ u + outer @ jax.numpy.tanh(inner @ jax.numpy.append(x, u) + bias) + offset
 
 
-def output(x, u, weights):
-    return weights[2] @ x + weights[-1]
+def output(x, u, params):
+    return params[2] @ x + params[-1]
 
 
 def fitted(order, u, y):
