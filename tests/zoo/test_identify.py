@@ -69,8 +69,7 @@ def first_structures(data):
 def test_the_ladders_start_from_the_order_and_the_delay_that_the_data_shows():
     assert [each.dim for each in first_structures(modes(0, noise=0.01))] == [2, 6, 6]
     assert [each.past_inputs for each in first_structures(modes(0, 1, 0.01))] == [0, 0, 0]
-    late = modes(0, 1, 0.0005)
-    late = dataclasses.replace(late, u=np.roll(late.u, -7)).only([slice(20, 1400)])
+    late = modes(0, 1, 0.02, delay=7)
     assert {(each.dim, each.past_inputs) for each in first_structures(late)} == {(2, 8)}
 
 

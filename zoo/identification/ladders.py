@@ -169,8 +169,11 @@ def _linear_view(data: Dataset) -> tuple[int, int, float, float]:
         # Without past inputs, it may have taken further states to make a delay.
         fewer = [order for order in orders if order <= found[0][0]]
         found |= {delay: cheapest(fewer, delay) for delay in _DELAYS if delay <= longest_delay}
-    costs = {delay: error * order**_PRICE_OF_ORDER for delay, (order, error, _) in found.items()}
-    costs[0] /= _GAIN_OF_A_DELAY
+    costs = {
+        delay: error * order**_PRICE_OF_ORDER
+        for delay, (order, error, _) in found.items()
+        if not delay or _GAIN_OF_A_DELAY * error < tried(order, 0)[0]
+    }
     delay = next(each for each in costs if costs[each] <= _AS_GOOD * min(costs.values()))
     order, error, model = found[delay]
     return order, delay, float(np.linalg.eigvals(model.a).imag.max()), error
