@@ -28,8 +28,8 @@ def recorded(x, *, noise=0.0, t=T):
     return sz.Dataset.from_trajectories(t, x, missing=True)
 
 
-def oscillator():
-    return sz.create("phnn", dim=2, energy="quadratic", rest=[0, 0], integrator="rk4")
+def oscillator(**options):
+    return sz.create("phnn", dim=2, energy="quadratic", rest=[0, 0], integrator="rk4", **options)
 
 
 def without_momentum(x):
@@ -117,8 +117,10 @@ def test_an_estimated_state_starts_a_simulation(from_positions):
     assert_close(sz.simulate(model, state, steps=80)[:, 0], truth[19:, 0], atol=0.005)
 
 
-def test_the_report_gives_the_damping_and_has_no_complaint(from_positions):
-    report = sz.report(from_positions)
+def test_the_report_gives_the_damping_once_a_mass_sets_the_scale_of_the_momentum(from_positions):
+    (note,) = (unscaled := sz.report(from_positions)).notes
+    assert "does not determine damping on p1" in note and "damping" not in unscaled.figures
+    report = sz.report(sz.fit(oscillator(mass=[[1]], momenta=True), from_positions.data))
     assert report.figures["damping"] == {"p1": pytest.approx(DAMPING, rel=0.05)}
     assert report.figures["missing_values"] == 30 and report.notes == []
     titles = [ax.get_title() for ax in sz.plots.fit_report(report).axes]
