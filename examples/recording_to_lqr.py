@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import onnxruntime
 from scipy.linalg import solve_continuous_are
-from scipy.optimize import fsolve
+from scipy.optimize import least_squares
 
 import sympzoo as sz
 
@@ -37,7 +37,10 @@ for force in forces[:-1]:
 positions = np.array(states)[:, 0] + NOISE * rng.normal(size=len(forces))
 data = sz.Dataset.from_trajectories(DT * np.arange(len(forces)), None, forces, y=positions)
 
-print(result := sz.identify(data))
+# `sz.identify(data)` would search for a structure, which takes some minutes.
+terms = {"mass": "constant", "energy": "polynomial", "output": "q", "integrator": "rk4"}
+result = sz.fit(sz.create("phnn", 2, inputs=1, **terms), data)
+print(sz.report(result))
 model = result.model
 
 
@@ -47,7 +50,7 @@ def imbalance(point):
     return np.append(model.vector_field(x, u=u), model.output(x, u) - TARGET)
 
 
-*rest, holding_force = fsolve(imbalance, np.zeros(model.dim + 1))
+*rest, holding_force = least_squares(imbalance, np.zeros(model.dim + 1)).x
 A, B, C, _ = plant = sz.linearize(model, rest, holding_force)
 gain = B.T @ solve_continuous_are(A, B, 4 * C.T @ C, np.eye(1))
 print("poles:", plant.poles.round(3), "closed loop:", np.linalg.eigvals(A - B @ gain).round(3))

@@ -112,6 +112,15 @@ def test_states_are_added_while_they_pay_and_a_costly_change_waits_for_a_sign(mo
     assert not any("costly" in trial.structure.options for trial in climb.trials)
 
 
+def test_a_term_that_helped_for_the_wrong_reason_is_taken_out_again(monkeypatch):
+    def error_of(structure, _):
+        options = structure.options
+        return 0.01 if "right" in options else 0.5 if options else 1.0, 10 * len(options)
+
+    climb = climbed(monkeypatch, [Change({"wrong": 1}), Change({"right": 1})], error_of)
+    assert climb.best.structure.options == {"right": 1}
+
+
 def test_seeds_are_tried_until_two_agree(monkeypatch):
     errors = {0: 0.5, 1000: 0.2, 2000: 0.9, 3000: 0.21}
     climb = climbed(monkeypatch, [], lambda _, seed: (errors[seed], 10))

@@ -151,6 +151,9 @@ class _Climb:
             if trial and change.if_it_helps and _HELPS * trial.error < top.error:
                 pending.insert(0, change.if_it_helps)
             if trial and _LEAST_GAIN * trial.cost < top.cost:
+                # While the model is far off, a term can help for the wrong reason.
+                added = sorted(trial.structure.options.keys() - top.structure.options.keys())
+                failed += [(Change({}, drops=name), trial.error) for name in added]
                 top, pending = trial, [change] * bool(change.more_states) + pending
             else:
                 failed.append((change, top.error))
@@ -198,10 +201,12 @@ class _Climb:
         options, structure = dict(change.options), start.structure
         if change.more_states:
             options["dim"] = min(structure.dim + change.more_states, _MOST_STATES)
-        if (changed := structure.having(**options)) == structure or not change.suits(start):
+        if (
+            changed := structure.having(**options).without(change.drops)
+        ) == structure or not change.suits(start):
             return None
         words = ", ".join(f"{name}={value!r}" for name, value in options.items())
-        return self._try(changed, f"  {words}", self.seed)
+        return self._try(changed, f"  {words or f'without {change.drops}'}", self.seed)
 
     def _try(self, structure: Structure, change: str, seed: int) -> Trial:
         best = f", best error {100 * self.best.error:.3g}%" if self.best else ""

@@ -37,12 +37,14 @@ class Change(NamedTuple):
         options: Other values for fields or options of its `Structure`.
         more_states: How many to add, for as long as that pays.
         if_it_helps: A costlier change of the same kind, to try only if this one cuts the error.
+        drops: An option to take out again.
         suits: Whether it is worth a fit, after that trial.
     """
 
     options: dict[str, Any]
     more_states: int = 0
     if_it_helps: "Change | None" = None
+    drops: str = ""
     suits: Callable[[Trial], bool] = lambda trial: True
 
 

@@ -31,6 +31,11 @@ class Structure:
         of_fit = self.of_fit | {name: changes.pop(name) for name in _OF_FIT if name in changes}
         return dataclasses.replace(self, options=self.options | changes, of_fit=of_fit, **fields)
 
+    def without(self, name: str) -> Self:
+        """With the default for this option of `create`."""
+        options = {key: value for key, value in self.options.items() if key != name}
+        return dataclasses.replace(self, options=options)
+
     def prepared(self, data: Dataset) -> Dataset:
         return data.with_past_inputs(self.past_inputs) if self.past_inputs else data
 
