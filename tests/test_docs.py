@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from pathlib import Path
 
 import pytest
 from support import ROOT
@@ -46,3 +47,11 @@ def test_the_api_reference_has_every_public_name():
     for package in sz, sz.export, sz.plots:
         names = {name for name in package.__all__ if not inspect.ismodule(getattr(package, name))}
         assert names - listed == set()
+
+
+@pytest.mark.parametrize("package", [sz, sz.export, sz.models, sz.plots], ids=lambda p: p.__name__)
+def test_no_module_can_take_the_place_of_a_public_function(package):
+    """Importing a module makes it an attribute of its package, over any function of its name."""
+    folder = Path(package.__file__).parent
+    functions = re.findall(r"from \.\w\S* import (\w+)", (folder / "__init__.pyi").read_text())
+    assert {path.stem for path in folder.iterdir()} & set(functions) == set()

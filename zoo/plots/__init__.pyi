@@ -1,11 +1,11 @@
 from .energy import energy_budget as energy_budget
 from .energy import energy_error as energy_error
 from .energy import energy_landscape as energy_landscape
+from .fields import space_time as space_time
 from .forecasting import forecasts as forecasts
 from .orbits import phase_portrait as phase_portrait
 from .orbits import poincare_section as poincare_section
 from .orbits import time_series as time_series
 from .report import fit_report as fit_report
-from .space_time import space_time as space_time
 from .training import training_curve as training_curve
 from .training import weight_sizes as weight_sizes

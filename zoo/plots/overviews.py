@@ -12,7 +12,7 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.plots import energy, orbits
 from sympzoo.plots.canvas import figure_of, panels, plain, runs_of
-from sympzoo.plots.space_time import space_time
+from sympzoo.plots.fields import space_time
 from sympzoo.plots.training import weight_sizes
 
 _MOST_SWINGS = 12
