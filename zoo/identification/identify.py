@@ -17,7 +17,7 @@ from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.training.fitting import FitResult
 from sympzoo.training.progress import progress_line
-from sympzoo.training.segments import pieces
+from sympzoo.training.segments import thinned
 
 _FEWEST_STEPS, _MOST_ROWS = 50, 30_000
 _MOST_STATES = 32
@@ -86,8 +86,9 @@ def identify(
         raise unknown("state", name, names)
     known = sorted({*map(names.index, checks.names(angles)), *data.wrapping()})
     data = data.unwrapped(known)
+    part = data if len(data.t) <= _MOST_ROWS else thinned(data, _MOST_ROWS)
     with progress_line(progress) as show:
-        climb = _Climb(_part_of(data), checks.positive("max_seconds", max_seconds), seed, show)
+        climb = _Climb(part, checks.positive("max_seconds", max_seconds), seed, show)
         try:
             tops = [climb.up(ladder) for ladder in ladders(climb.data, known, lambda: climb.best)]
             if len(data) <= FEW_STEPS:
@@ -141,9 +142,8 @@ class _Climb:
         pending, failed, count = list(ladder.changes), list[tuple[Change, float]](), 1
         while pending := pending or _to_retry(failed, top):
             is_behind = self.best is None or top.cost > _FAR_BEHIND * self.best.cost
-            if (is_behind and count >= ladder.trials_granted) or self._is_finished(
-                top.seconds, end
-            ):
+            is_dropped = is_behind and count >= ladder.trials_granted
+            if is_dropped or self._is_finished(top.seconds, end):
                 break
             change = pending.pop(0)
             trial = self._try_change(top, change)
@@ -201,9 +201,8 @@ class _Climb:
         options, structure = dict(change.options), start.structure
         if change.more_states:
             options["dim"] = min(structure.dim + change.more_states, _MOST_STATES)
-        if (
-            changed := structure.having(**options).without(change.drops)
-        ) == structure or not change.suits(start):
+        changed = structure.having(**options).without(change.drops)
+        if changed == structure or not change.suits(start):
             return None
         words = ", ".join(f"{name}={value!r}" for name, value in options.items())
         return self._try(changed, f"  {words or f'without {change.drops}'}", self.seed)
@@ -256,11 +255,3 @@ def _check(data: Dataset) -> None:
         if not spread:
             name = names[place] if place < len(names) and names[place] else f"Column {place + 1}"
             raise SympzooError(f"{name} never changes, so it says nothing of the dynamics.")
-
-
-def _part_of(data: Dataset) -> Dataset:
-    """Long stretches from all over a recording that is too long to try many structures on."""
-    if len(data.t) <= _MOST_ROWS:
-        return data
-    stretches = pieces(data.runs(), _MOST_ROWS // 8)
-    return data.only(stretches[:: math.ceil(len(data.t) / _MOST_ROWS)])

@@ -12,7 +12,7 @@ from sympzoo.data.signals import rows_per_radian
 from sympzoo.identification.structure import Structure
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.weights import weight_count
-from sympzoo.training import thresholds
+from sympzoo.training import outliers, thresholds
 from sympzoo.training.fitting import FitResult, fit
 from sympzoo.training.forecasting import Forecast, forecast
 from sympzoo.training.residuals import whitening_filter
@@ -89,7 +89,7 @@ def _held_out_error(result: FitResult) -> tuple[float, bool]:
     # A geometric mean lets quiet stretches count, and lets no chaotic one decide alone.
     squares = np.split(_squared_errors(ahead, deviation), ahead.starts[1:] + 1)
     error = math.exp(np.nanmean([np.log(_root_mean(each)) for each in squares]))
-    is_held_out = np.isin(_row_keys(data), _row_keys(result.held_out))
+    is_held_out = outliers.like(data, result.held_out, np.ones(len(result.held_out.t), bool))
     drift = _root_mean(_squared_errors(whole, deviation)[is_held_out])
     error = error if data.u is None or np.isnan(drift) else math.sqrt(error * drift)
     run = ahead if data.u is None else whole
@@ -107,8 +107,3 @@ def _squared_errors(ahead: Forecast, deviation: np.ndarray) -> np.ndarray:
 def _root_mean(squares: np.ndarray) -> float:
     known = squares[~np.isnan(squares)]
     return math.sqrt(known.mean()) + 1e-300 if len(known) else math.nan
-
-
-def _row_keys(data: Dataset) -> np.ndarray:
-    """Runs may share their times, but hardly a time and a measurement."""
-    return data.t + 1j * np.nansum(data.measured, axis=1)

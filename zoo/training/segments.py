@@ -26,6 +26,12 @@ def pieces(runs: Sequence[slice], longest: int) -> list[slice]:
     return result
 
 
+def thinned(data: Dataset, rows: int, stretch: int = 0) -> Dataset:
+    """About so many rows from all over a recording, in stretches of an eighth of that or longer."""
+    stretches = pieces(data.runs(), max(stretch, rows // 8))
+    return data.only(stretches[:: math.ceil(len(data.t) / rows)])
+
+
 def side_by_side(stretches: Sequence[slice]) -> tuple[np.ndarray, np.ndarray]:
     """The rows of each stretch, with its last repeated to one length; and which are no repeats."""
     start, stop = np.array([(each.start, each.stop) for each in stretches]).T[..., None]

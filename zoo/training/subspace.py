@@ -16,7 +16,7 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import as_states, filled, rows_per_radian
 from sympzoo.models.errors import SympzooError
 from sympzoo.training.search import on_one_thread
-from sympzoo.training.segments import pieces, side_by_side
+from sympzoo.training.segments import pieces, side_by_side, thinned
 
 _MOST_ROWS, _MOST_STRETCHES = 20_000, 5000
 _RADIANS_AHEAD, _ROWS_AHEAD_PER_STATE, _MOST_ROWS_PER_RADIAN = 4, 5, 12
@@ -61,8 +61,7 @@ class LinearModel:
     def of(cls, data: Dataset, order: int, *, smooth_inputs: bool = False) -> Self:
         pace = rows_per_radian(data)
         window = max(_SHORTEST_WINDOW, _WINDOW_RADIANS * pace)
-        runs = pieces(data.runs(), max(window, _MOST_ROWS // 8))
-        data = data.only(runs[:: math.ceil(len(data.t) / _MOST_ROWS)])
+        data = thinned(data, _MOST_ROWS, window)
         y, u = filled(as_states(data, data.measured), pace).x, _inputs(data)
         centre, scale, input_scale = y.mean(0), _or_one(y.std(0)), _or_one(np.abs(u).max(0))
         signals = np.hstack([(y - centre) / scale, u / input_scale])
