@@ -1,12 +1,13 @@
 """The cost of a step: beside strupnet's in onnxruntime, in `simulate`, and in C.
 
-python benchmarks/export_speed.py --peer-python PYTHON_WITH_STRUPNET_AND_ONNXSCRIPT --work FOLDER
+python benchmarks/export_speed.py --peer-python PYTHON_WITH_STRUPNET_AND_ONNXSCRIPT
 """
 
 import argparse
 import functools
 import json
 import subprocess
+import tempfile
 from pathlib import Path
 
 import jax
@@ -51,7 +52,7 @@ def nodes(path):
     return count_nodes(onnx.load(path).graph)
 
 
-def against_peer(method, folder, eager_seconds):
+def against_peer(method, folder, eager, compiled):
     model = sz.create(f"{method.lower()}_sympnet", dim=4, **CASES[method])
     around = convex_domain(5 * STATES)
     guarded = model.with_limits(sz.Limits(states=around.box.intervals, shapes=around.shapes))
@@ -61,13 +62,12 @@ def against_peer(method, folder, eager_seconds):
     cells = [method, f"{nodes(theirs)}, {nodes(ours)}, {nodes(with_guard)}"]
     for batch in (1, 1000):
         times = 1e6 * best_seconds([caller(path, STATES[:batch]) for path in paths], rounds=40)
-        cells += [", ".join(f"{each:.1f}" for each in times), f"{times[0] / times[1]:.1f}x"]
+        cells += [", ".join(f"{each:.1f}" for each in times), f"{times[0] / times[2]:.1f}x"]
     # Short steps cost the same, and keep an untrained model from overflowing.
-    run = functools.partial(sz.simulate, model, STATES[0], 1e-4, steps=LOOP_STEPS)
+    run = functools.partial(sz.simulate, guarded, STATES[0], 1e-6, steps=LOOP_STEPS)
     seconds = best_seconds([run], rounds=5)[0] / LOOP_STEPS
-    row(
-        *cells, f"{1e6 * eager_seconds:.0f}, {1e6 * seconds:.3f}", f"{eager_seconds / seconds:.0f}x"
-    )
+    loops = f"{1e6 * eager:.0f}, {1e6 * compiled:.0f}, {1e6 * seconds:.2f}"
+    row(*cells, loops, f"{min(eager, compiled) / seconds:.0f}x")
 
 
 def c_against_onnx(name, folder):
@@ -80,25 +80,22 @@ def c_against_onnx(name, folder):
     row(name, nodes(path), f"{in_onnx:.1f}", f"{in_c:.3f}", f"{in_onnx / in_c:.0f}x")
 
 
-def main():
+def main(folder):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True)
-    parser.add_argument("--work", type=Path, required=True, help="keeps the peer's files")
-    arguments = parser.parse_args()
-    folder = arguments.work
-    folder.mkdir(exist_ok=True)
-    if not (folder / "eager.json").exists():
-        options = json.dumps(CASES).replace('"degree"', '"max_degree"')
-        subprocess.check_call([arguments.peer_python, PEER, folder, options])
-    eager = json.loads((folder / "eager.json").read_text())
+    options = json.dumps(CASES).replace('"degree"', '"max_degree"')
+    subprocess.check_call([parser.parse_args().peer_python, PEER, folder, options])
+    loops = json.loads((folder / "loops.json").read_text())
     print("Times are in µs a step. Each triple is strupnet, sympzoo, sympzoo with the guard.")
-    row("Model", "Nodes", "Batch 1", "Ratio", "Batch 1,000", "Ratio", "Eager, simulate", "Ratio")
+    loop = "Eager, torch.compile, simulate"
+    row("Model", "Nodes", "Batch 1", "Ratio", "Batch 1,000", "Ratio", loop, "Ratio")
     for method in CASES:
-        against_peer(method, folder, eager[method])
+        against_peer(method, folder, *loops[method])
     row("Model, with its guard", "Nodes", "ONNX", "C", "Ratio")
     for name in PRETRAINED:
         c_against_onnx(name, folder)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

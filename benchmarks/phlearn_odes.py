@@ -1,7 +1,7 @@
 """phnn beside phlearn on the oscillator and the tanks: CPU time and error, on the same data.
 
 Both are told S, which states are damped, which one is forced, and whether by time or by state.
-The data and phlearn's results stay in the work folder, so an interrupted run goes on from there.
+On the oscillator, both are told the state of rest.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import json
 import multiprocessing
 import os
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -26,20 +27,17 @@ class Case(NamedTuple):
     region: str
     steps: int
     damping: list[float]
-    peer_scheme: str
     options: dict
 
 
 CASES = {
     "forced_oscillator": Case(
-        "ring", 1000, [0.3], "midpoint", {"force": "time", "damping_on": [1], "rest": [0, 0]}
+        "ring", 1000, [0.3], {"force": "time", "damping_on": [1], "rest": [0, 0]}
     ),
-    # The pipes ring too fast for phlearn's default, the midpoint rule, so it gets order 4.
     "tanks": Case(
         "cube",
         100,
         [0.03, 0.03, 0.09, 0.03, 0.03],
-        "srk4",
         {
             "structure": sz.system("tanks").structure,
             "damping_on": [0, 1, 2, 3, 4],
@@ -57,11 +55,10 @@ def runs_of(name, count, seed):
 
 
 def run_peer(name, data, runs, arguments):
-    case, pairs, stem = CASES[name], data.pairs(), arguments.work / name
-    result = stem.with_suffix(f".{arguments.epochs}.json")
-    if not result.exists():
+    case, pairs = CASES[name], data.pairs()
+    with tempfile.TemporaryDirectory() as scratch:
         np.savez(
-            stem,
+            file := Path(scratch, "data.npz"),
             x=pairs.x,
             x_next=pairs.x_next,
             t=pairs.drive.t,
@@ -70,11 +67,11 @@ def run_peer(name, data, runs, arguments):
             structure=case.options.get("structure", [[0.0, 1.0], [-1.0, 0.0]]),
             damped=np.isin(np.arange(data.dim), case.options["damping_on"]),
             force_of_time=case.options["force"] == "time",
-            scheme=case.peer_scheme,
+            rests_at_zero="rest" in case.options,
         )
-        command = [arguments.peer_python, PEER, f"{stem}.npz", result, str(arguments.epochs)]
-        subprocess.run(command, check=True, env=os.environ | {"TQDM_DISABLE": "1"})
-    return json.loads(result.read_text())
+        command = [arguments.peer_python, PEER, file, str(arguments.epochs)]
+        output = subprocess.check_output(command, env=os.environ | {"TQDM_DISABLE": "1"})
+    return json.loads(output.splitlines()[-1])
 
 
 def run_ours(name, data, runs, iterations, final=False):
@@ -117,7 +114,7 @@ def compare(name, data, runs, peer, most):
             print(f"    worst relative error of the damping {error:.1e}")
 
     print(name)
-    report("phlearn", peer)
+    report(f"phlearn's best in {peer['in_all']:.0f} CPU s", peer)
     for iterations in (0, 2, 8, 12, 16, 32):
         if (quick := in_new_process(name, data, runs, iterations))["mse"] <= peer["mse"]:
             report(f"phnn, {iterations} iterations", quick)
@@ -134,13 +131,11 @@ def compare(name, data, runs, peer, most):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True, help="a Python that has phlearn")
-    parser.add_argument("--work", type=Path, required=True, help="for data and phlearn's results")
     parser.add_argument("--epochs", type=int, default=100, help="phlearn's")
     parser.add_argument("--iterations", type=int, help="ours, for the final accuracy")
     parser.add_argument("systems", nargs="*", default=list(CASES))
     arguments = parser.parse_args()
     jax.config.update("jax_enable_x64", True)
-    arguments.work.mkdir(parents=True, exist_ok=True)
     for name in arguments.systems:
         data = runs_of(name, PAIRS // CASES[name].steps, seed=0)
         runs = runs_of(name, TEST_RUNS, seed=1).x.reshape(TEST_RUNS, -1, data.dim)

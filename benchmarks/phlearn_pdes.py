@@ -1,13 +1,13 @@
 """pde_phnn beside phlearn on KdV and BBM: CPU time and error, on the same data.
 
-phlearn runs first, on both systems at once. The data and its results stay in the work folder, so
-an interrupted run goes on from there.
+phlearn trains once by the midpoint rule of its examples, and once by its scheme of order four.
 """
 
 import argparse
 import json
 import os
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -33,12 +33,10 @@ def write_data(name: str, file: Path) -> None:
     np.savez(file, dt=system.dt, kernel_sizes=KERNEL_SIZES[name], **arrays)
 
 
-def run_peer(python: str, files: dict[Path, Path], seconds: float) -> None:
+def run_peer(python: str, file: Path, scheme: str, seconds: float) -> dict[str, float]:
     environment = os.environ | {"OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}
-    commands = [[python, PEER, data, result, str(seconds)] for data, result in files.items()]
-    peers = [subprocess.Popen(command, env=environment) for command in commands]
-    if {peer.wait() for peer in peers} - {0}:
-        raise SystemExit("phlearn failed.")
+    output = subprocess.check_output([python, PEER, file, scheme, str(seconds)], env=environment)
+    return json.loads(output.splitlines()[-1])
 
 
 def run_ours(name: str, data: dict[str, np.ndarray]) -> dict[str, float]:
@@ -53,10 +51,10 @@ def run_ours(name: str, data: dict[str, np.ndarray]) -> dict[str, float]:
     return {"seconds": seconds, "mse": float(np.mean((path - runs) ** 2))}
 
 
-def report(name: str, peer: list[dict[str, float]], ours: dict[str, float]) -> None:
-    best = min(peer, key=lambda scoring: scoring["mse"])
-    for label, result in {"phlearn, end": peer[-1], "phlearn, best": best, "sympzoo": ours}.items():
-        print(f"{name:4} {label:14} {result['seconds']:7.1f} CPU s   MSE {result['mse']:.1e}")
+def report(name: str, peer: dict[str, dict[str, float]], ours: dict[str, float]) -> None:
+    for label, result in (peer | {"sympzoo": ours}).items():
+        print(f"{name:4} {label:9} {result['seconds']:7.1f} CPU s   MSE {result['mse']:.1e}")
+    best = min(peer.values(), key=lambda result: result["mse"])
     time_ratio, error_ratio = (best[key] / ours[key] for key in ("seconds", "mse"))
     print(f"{name:4} phlearn's best / sympzoo: CPU time {time_ratio:.0f}, MSE {error_ratio:.1e}")
 
@@ -64,22 +62,17 @@ def report(name: str, peer: list[dict[str, float]], ours: dict[str, float]) -> N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True, help="a Python that has phlearn")
-    parser.add_argument("--work", type=Path, required=True, help="for data and phlearn's results")
-    parser.add_argument("--peer-seconds", type=float, default=1200.0)
+    parser.add_argument("--peer-seconds", type=float, default=300.0, help="for each scheme")
     arguments = parser.parse_args()
     jax.config.update("jax_enable_x64", True)
-    arguments.work.mkdir(parents=True, exist_ok=True)
-
-    data = {name: arguments.work / f"{name}.npz" for name in KERNEL_SIZES}
-    results = {name: arguments.work / f"{name}.{arguments.peer_seconds:g}s.json" for name in data}
-    for name, file in data.items():
-        if not file.exists():
-            write_data(name, file)
-    missing = {data[name]: result for name, result in results.items() if not result.exists()}
-    run_peer(arguments.peer_python, missing, arguments.peer_seconds)
-    for name, file in data.items():
-        ours = run_ours(name, dict(np.load(file)))
-        report(name, json.loads(results[name].read_text()), ours)
+    for name in KERNEL_SIZES:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_data(name, file := Path(scratch, "data.npz"))
+            peer = {
+                scheme: run_peer(arguments.peer_python, file, scheme, arguments.peer_seconds)
+                for scheme in ("midpoint", "srk4")
+            }
+            report(name, peer, run_ours(name, dict(np.load(file))))
 
 
 if __name__ == "__main__":

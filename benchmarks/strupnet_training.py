@@ -1,17 +1,17 @@
 """CPU seconds to strupnet's own best test MSE: strupnet beside `sz.fit`, on the same data.
 
-    python benchmarks/strupnet_training.py --peer-python PYTHON --work FOLDER
+    python benchmarks/strupnet_training.py --peer-python PYTHON
 
-strupnet follows the paper: Adam at 0.002, 50,000 epochs, float64. Its results are kept in the
-work folder, so a run resumes. Ours is the default `fit` of a model of the same size, cut off at
-the first of a ladder of iteration limits that reaches that MSE, and then timed again in a fresh
-process, with compilation.
+strupnet follows the paper: Adam at 0.002, 50,000 epochs, float64. Ours is the default `fit` of a
+model of the same size, cut off at the first of a ladder of iteration limits that reaches that MSE,
+and then timed again in a fresh process, with compilation.
 """
 
 import argparse
 import json
 import multiprocessing
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -60,17 +60,14 @@ CASES = [
 ]
 
 
-def peer_result(case, python, work):
-    result = work / f"{case.name}.json"
-    if not result.exists():
-        train, test = (data.pairs() for data in case.data())
-        arrays = {"x": train.x, "x_next": train.x_next, "test": test.x, "test_next": test.x_next}
-        np.savez(result.with_suffix(".npz"), dt=case.dt, **arrays)
-        options = {"max_degree" if k == "degree" else k: v for k, v in case.options.items()}
-        options = json.dumps(options | {"method": case.method})
-        command = [python, PEER, result.with_suffix(".npz"), options, str(EPOCHS)]
-        result.write_bytes(subprocess.check_output(command))
-    return json.loads(result.read_text())
+def peer_result(case, python):
+    train, test = (data.pairs() for data in case.data())
+    arrays = {"x": train.x, "x_next": train.x_next, "test": test.x, "test_next": test.x_next}
+    options = {"max_degree" if k == "degree" else k: v for k, v in case.options.items()}
+    options = json.dumps(options | {"method": case.method})
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(file := Path(scratch, "data.npz"), dt=case.dt, **arrays)
+        return json.loads(subprocess.check_output([python, PEER, file, options, str(EPOCHS)]))
 
 
 def our_fit(case, iterations):
@@ -110,16 +107,13 @@ def compare(case, peer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True)
-    parser.add_argument("--work", type=Path, required=True)
-    arguments = parser.parse_args()
-    arguments.work.mkdir(exist_ok=True)
-    peers = [peer_result(case, arguments.peer_python, arguments.work) for case in CASES]
+    python = parser.parse_args().peer_python
     print(
         "| Case | strupnet's best MSE | its seconds (all epochs) | our iterations "
         "| our seconds (once compiled) | ratio (to all epochs) | our default fit |"
     )
-    for case, peer in zip(CASES, peers, strict=True):
-        print("|", " | ".join(compare(case, peer)), "|", flush=True)
+    for case in CASES:
+        print("|", " | ".join(compare(case, peer_result(case, python))), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Export strupnet's models with torch.onnx, at a fixed step, and time its eager loop.
+"""Export strupnet's models with torch.onnx, at a fixed step, and time a loop over each.
 
 Run by export_speed.py, in a Python that has strupnet and onnxscript.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 import strupnet
 import torch
 
-DT, EAGER_STEPS = 0.1, 500
+DT, LOOP_STEPS = 0.1, 500
 
 
 class FixedStep(torch.nn.Module):
@@ -25,11 +25,15 @@ class FixedStep(torch.nn.Module):
 
 
 @torch.no_grad()
-def eager_seconds(step):
-    x, begun = torch.full((1, 4), 0.1), time.process_time()
-    for _ in range(EAGER_STEPS):
-        x = step(x)
-    return (time.process_time() - begun) / EAGER_STEPS
+def loop_seconds(step):
+    """For one step of one state. The first of the runs may compile."""
+    times = []
+    for _ in range(5):
+        x, begun = torch.full((1, 4), 0.1), time.process_time()
+        for _ in range(LOOP_STEPS):
+            x = step(x)
+        times.append(time.process_time() - begun)
+    return min(times) / LOOP_STEPS
 
 
 @torch.no_grad()
@@ -45,9 +49,10 @@ def main(folder, cases):
     seconds = {}
     for method, options in cases.items():
         step = FixedStep(strupnet.SympNet(dim=2, method=method, **options)).eval()
-        seconds[method] = min(eager_seconds(step) for _ in range(3))
         if method == "GR":
             freeze_bases(step.model)
+        torch.compiler.reset()
+        seconds[method] = loop_seconds(step), loop_seconds(torch.compile(step))
         torch.onnx.export(
             step,
             (torch.zeros(5, 4),),
@@ -57,7 +62,7 @@ def main(folder, cases):
             external_data=False,
             verbose=False,
         )
-    (folder / "eager.json").write_text(json.dumps(seconds))
+    (folder / "loops.json").write_text(json.dumps(seconds))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ from sympzoo.models.integrators.steps import StepName
 Matrix = tuple[tuple[float, ...], ...]
 Indices = tuple[int, ...]
 EnergyForm = (
-    Literal["network", "linear", "quadratic", "polynomial", "separable", "convex", "given"] | None
+    Literal["network", "linear", "quadratic", "polynomial", "separable", "local", "convex", "given"]
+    | None
 )
 Structure = Literal["canonical", "constant", "network", "given"] | Matrix
 Damping = Literal["diagonal", "constant", "network", "given"] | float | Matrix | None
@@ -186,6 +187,7 @@ class PHConfig(FlowConfig, frozen=True, kw_only=True):
             not (self.momenta and self.energy == "given"), "a given energy of momenta needs no mass"
         )
         _require(self.energy != "convex" or not self.angles, "no periodic energy is convex")
+        _require(self.energy != "local" or not self.angles, "a local energy takes no angles")
         _require(
             self.force != "local" or not set(self.forced) & set(self.angles),
             "a local force cannot act on an angle",
@@ -199,7 +201,7 @@ class PHConfig(FlowConfig, frozen=True, kw_only=True):
     def separable(self) -> bool:
         """Whether H = T(p) + V(q) for all weights."""
         if self.mass is None:
-            return self.energy == "separable"
+            return self.energy in ("separable", "local")
         return self.mass not in ("network", "given") and self.energy != "given"
 
 

@@ -46,6 +46,25 @@ class Ridges(nnx.Module):
         return units @ (heights * heights if self.convex else heights)
 
 
+class Stops(nnx.Module):
+    """One-sided springs on one state, each less its tangent at zero.
+
+    Their force is a line with corners, which can sharpen into an end stop or an overflow.
+    """
+
+    def __init__(self, count: int, draw: Draw) -> None:
+        self.knots = draw.normal(count, scale=0.7, decay=LIGHT_DECAY)
+        self.log_sharpness = draw.param(np.ones(count), decay=LIGHT_DECAY)
+        self.stiffness = draw.normal(count, scale=0.01, decay=LIGHT_DECAY)
+
+    def __call__(self, x: jax.Array) -> Scalar:
+        knots, rounding = self.knots[...], jnp.exp(-2 * self.log_sharpness[...])
+        size, size_at_zero = (jnp.sqrt(s * s + rounding) for s in (x - knots, knots))
+        stretch, at_zero = (size + x - knots) / 2, (size_at_zero - knots) / 2
+        energies = stretch * stretch / 2 - at_zero * at_zero * (0.5 + x / size_at_zero)
+        return energies @ self.stiffness[...]
+
+
 class Monomials(nnx.Module):
     """Every monomial from the third degree up. Unlike a network, they extrapolate a polynomial."""
 
@@ -67,12 +86,15 @@ class Monomials(nnx.Module):
 
 
 class Energy(nnx.Module):
-    """H as a sum over groups of states: one, or q and p apart, or the potential's q alone."""
+    """H as a sum over groups of states: one, each alone, q and p apart, or the potential's q."""
 
     def __init__(self, config: PHConfig, draw: Draw) -> None:
         dim, half = config.dim, config.dim // 2
-        if config.mass is not None:
-            self.groups: tuple[tuple[int, int], ...] = ((0, half),)
+        if config.energy == "local":
+            states = range(dim if config.mass is None else half)
+            self.groups: tuple[tuple[int, int], ...] = tuple((i, i + 1) for i in states)
+        elif config.mass is not None:
+            self.groups = ((0, half),)
         else:
             self.groups = ((0, half), (half, dim)) if config.energy == "separable" else ((0, dim),)
         self.tilted = tuple(
@@ -104,6 +126,8 @@ class _Part(nnx.Module):
         self.terms: nnx.List = nnx.List([Quadratic(size, draw, convex=convex)])
         if config.energy == "polynomial" and config.degree > 2:
             self.terms.append(Monomials(size, config.degree, draw))
+        elif config.energy == "local":
+            self.terms.append(Stops(config.width, draw))
         elif config.energy not in ("quadratic", "polynomial"):
             self.terms.append(Ridges(size, config.width, draw, convex=convex))
         # The weights of each 1 − cos θ, and of each sin θ unless the rest state rules them out.

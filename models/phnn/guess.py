@@ -78,6 +78,8 @@ def _factorise(model: Terms, matrix: np.ndarray, x: np.ndarray) -> tuple[np.ndar
             dim, itertools.combinations_with_replacement(range(low, high), 2), mirror=1
         )
     ]
+    if model.learned_structure is not None:
+        hessian = hessian * np.any(curvatures, axis=0)  # Only what the energy's form can hold.
 
     def best_change(basis: list[np.ndarray], effects: list[np.ndarray]) -> np.ndarray:
         columns = np.reshape(effects, (len(basis), dim * dim)).T

@@ -94,7 +94,7 @@ def climbed(monkeypatch, changes, error_of, seconds=100.0):
 
     monkeypatch.setattr(search, "tried", tried)
     climb = search._Climb(modes(0), seconds, 0, print)
-    climb.restart(climb.up(Ladder(Structure("phnn", 2, {}), changes, len(changes))), 8)
+    climb.restart(climb.up(Ladder(Structure("phnn", 2, {}), changes, len(changes))))
     return climb
 
 

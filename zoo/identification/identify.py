@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.identification.ladders import FEW_STEPS, Change, Ladder, ladders
+from sympzoo.identification.ladders import Change, Ladder, ladders
 from sympzoo.identification.structure import Structure
 from sympzoo.identification.trials import Trial, tried
 from sympzoo.models import checks
@@ -25,9 +25,7 @@ _LEAST_GAIN = 1.01
 _FAR_BEHIND = 1.5  # Than the best of all, by its cost.
 _HELPS = 1.1
 _WORTH_A_RETRY = 3.0  # A change that failed may pay once the error has fallen by this factor.
-_SEEDS_AGREE, _MOST_SEEDS, _MOST_SEEDS_IF_FEW = 1.1, 8, 16
-# A short recording cannot spare any rows, so a strong penalty takes the place of early stopping.
-_ON_ALL_ROWS, _FINALIST = {"validation": 0, "penalty": 1000}, 2.0
+_SEEDS_AGREE, _MOST_SEEDS = 1.1, 8
 _SHARE_OF_ONE_FIT, _SHARE_OF_ONE_LADDER = 0.25, 0.75
 
 
@@ -55,7 +53,9 @@ class Identification(FitResult):
             error = "failed" if trial.fault else f"{100 * trial.error:.3g}%"
             mark, figures = "*" * (trial is self.chosen), f"{trial.weights:7}  {trial.seconds:7.0f}"
             lines.append(f"{mark:1} {error:>8}  {figures}  {trial.change}")
-        lines.append("The error is that of held-out free runs, as a share of the data's deviation.")
+        lines.append(
+            "The error is that of free runs on unseen rows, as a share of their deviation."
+        )
         if self.out_of_time:
             lines.append("The time ran out before every structure was tried.")
         return "\n".join([*lines, "", self.calls])
@@ -91,11 +91,9 @@ def identify(
         climb = _Climb(part, checks.positive("max_seconds", max_seconds), seed, show)
         try:
             tops = [climb.up(ladder) for ladder in ladders(climb.data, known, lambda: climb.best)]
-            if len(data) <= FEW_STEPS:
-                climb.again_on_all_rows([top for top in tops if top])
-            elif climb.best:
-                climb.restart(climb.best, _MOST_SEEDS)
-                climb.refit(data)
+            for top in sorted(filter(None, tops), key=lambda top: top.cost):
+                climb.restart(top)
+            climb.refit(data)
         except KeyboardInterrupt:
             if climb.result is None:
                 raise
@@ -141,8 +139,7 @@ class _Climb:
         top = self._try(first, f"{first.architecture} with {first.dim} states", self.seed)
         pending, failed, count = list(ladder.changes), list[tuple[Change, float]](), 1
         while pending := pending or _to_retry(failed, top):
-            is_behind = self.best is None or top.cost > _FAR_BEHIND * self.best.cost
-            is_dropped = is_behind and count >= ladder.trials_granted
+            is_dropped = self._is_behind(top) and count >= ladder.trials_granted
             if is_dropped or self._is_finished(top.seconds, end):
                 break
             change = pending.pop(0)
@@ -150,7 +147,7 @@ class _Climb:
             count += trial is not None
             if trial and change.if_it_helps and _HELPS * trial.error < top.error:
                 pending.insert(0, change.if_it_helps)
-            if trial and _LEAST_GAIN * trial.cost < top.cost:
+            if trial and _LEAST_GAIN * trial.cost < change.leeway * top.cost:
                 # While the model is far off, a term can help for the wrong reason.
                 added = sorted(trial.structure.options.keys() - top.structure.options.keys())
                 failed += [(Change({}, drops=name), trial.error) for name in added]
@@ -159,9 +156,11 @@ class _Climb:
                 failed.append((change, top.error))
         return top
 
-    def restart(self, best: Trial, most_seeds: int) -> None:
-        """Fit a structure from other weights, until another seed agrees with its best."""
-        for attempt in range(1, most_seeds):
+    def restart(self, best: Trial) -> None:
+        """Fit a structure that may win from other weights, until a seed agrees with its best."""
+        if self._is_behind(best):
+            return
+        for attempt in range(1, _MOST_SEEDS):
             if self._is_finished(best.seconds):
                 return
             seed = 1000 * attempt + self.seed
@@ -171,19 +170,6 @@ class _Climb:
             if best.error / _SEEDS_AGREE < trial.error < best.error * _SEEDS_AGREE:
                 return
             best = min(best, trial, key=lambda each: each.error)
-
-    def again_on_all_rows(self, tops: list[Trial]) -> None:
-        """Let the best of each ladder compete on the whole of a short recording."""
-        if (best := self.best) is None or self._is_finished(best.seconds):
-            return
-        kept, self.best = (best, self.result), None
-        for top in sorted(tops, key=lambda top: top.cost):
-            if top.cost < _FINALIST * best.cost and not self._is_finished(top.seconds):
-                words = f"the best {top.structure.architecture}, fitted and scored on all rows"
-                trial = self._try(top.structure.having(**_ON_ALL_ROWS), words, self.seed)
-                self.restart(trial, _MOST_SEEDS_IF_FEW)
-        if self.best is None or self.best.error > best.error:
-            self.best, self.result = kept
 
     def refit(self, data: Dataset) -> None:
         """Fit the best structure to the whole recording, if the trials saw only a part."""
@@ -221,6 +207,9 @@ class _Climb:
     @property
     def _seconds_left(self) -> float:
         return max(0.0, self._end - time.monotonic())
+
+    def _is_behind(self, trial: Trial) -> bool:
+        return self.best is None or trial.cost > _FAR_BEHIND * self.best.cost
 
     def _has_time(self, seconds: float, end: float = math.inf) -> bool:
         enough = time.monotonic() + seconds < min(end, self._end)

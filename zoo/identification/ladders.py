@@ -9,11 +9,9 @@ import numpy as np
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import rows_per_radian
 from sympzoo.identification.structure import Structure
-from sympzoo.identification.trials import Trial
+from sympzoo.identification.trials import FEW_STEPS, Trial
 from sympzoo.training import thresholds
 from sympzoo.training.subspace import LinearModel
-
-FEW_STEPS = 2000
 
 _ORDERS, _ROWS_PER_STATE = (1, 2, 3, *range(4, 17, 2)), 40
 _DELAYS = (2, 4, 8, 16, 32)
@@ -28,6 +26,9 @@ _STUCK_SHARE = 0.01
 _FAST_SAMPLING = 8  # In rows for a radian. A mass on no spring wanders more slowly than that.
 _NO_ROW_MATTERS = 200  # In rows for a radian, too. A shift by one row is then 0.5% of a signal.
 _ROUGHLY_RIGHT = 0.1  # Beside a larger error, no detail shows.
+_NO_SWING = 0.7  # A mode with a larger damping ratio has no resonance.
+# A faint spring always hides some drift on the recorded path, and pulls wrongly on any other.
+_LEEWAY_OF_NO_SPRING = 1.5
 
 
 class Change(NamedTuple):
@@ -38,6 +39,7 @@ class Change(NamedTuple):
         more_states: How many to add, for as long as that pays.
         if_it_helps: A costlier change of the same kind, to try only if this one cuts the error.
         drops: An option to take out again.
+        leeway: By what factor it may raise the cost, and still be kept.
         suits: Whether it is worth a fit, after that trial.
     """
 
@@ -45,6 +47,7 @@ class Change(NamedTuple):
     more_states: int = 0
     if_it_helps: "Change | None" = None
     drops: str = ""
+    leeway: float = 1.0
     suits: Callable[[Trial], bool] = lambda trial: True
 
 
@@ -60,46 +63,80 @@ class Ladder(NamedTuple):
     trials_granted: int
 
 
+class _LinearView(NamedTuple):
+    """The linear model that suits the data best: its past inputs, its poles and its error."""
+
+    delay: int
+    poles: np.ndarray
+    error: float
+
+
 def ladders(
     data: Dataset, angles: Sequence[int], best: Callable[[], Trial | None]
 ) -> Iterator[Ladder]:
-    """Mechanisms, other port-Hamiltonian systems, and the baseline: those that suit the data.
+    """Modes, a mechanism, storages and the baseline: those that suit the data.
 
     Each starts from what the `best` of those before it has shown of the inputs and the order.
     """
-    order, delay, turn, linear_error = _linear_view(data)
+    delay, poles, linear_error = _linear_view(data)
+    order, channels = len(poles), len(data.observed)
     stepping: dict[str, Any] = {"integrator": "rk4"}
-    if (substeps := min(math.ceil(turn / _WIDEST_TURN), _MOST_SUBSTEPS)) > 1:
+    if (substeps := min(math.ceil(poles.imag.max() / _WIDEST_TURN), _MOST_SUBSTEPS)) > 1:
         stepping["substeps"] = substeps
     timing, last = _timings(data, delay), _longer_windows(data)
+    as_states = {} if data.dim else {"output": _as_states(data)}
+    periodic = {"angles": list(angles)} if angles else {}
 
     def first(architecture: str, dim: int, **options: Any) -> Structure:
         known = trial.structure if (trial := best()) else Structure(architecture, dim, {}, delay)
         hold = {"smooth_inputs": True} if known.options.get("smooth_inputs") else {}
         return Structure(architecture, dim, options | stepping | hold, known.past_inputs)
 
-    channels, as_states = len(data.observed), {} if data.dim else {"output": _as_states(data)}
-    periodic = {"angles": list(angles)} if angles else {}
-    if data.dim % 2 == 0:
+    def modes() -> Ladder:
+        changes = [*timing, Change({}, more_states=2), *_networks("output", "energy", "damping")]
+        linear = first("phnn", order + order % 2, energy="quadratic", width=4)
+        return Ladder(linear, [*changes, *last], 1)
+
+    def mechanism() -> Ladder:
         dim, mass = data.dim or 2 * channels, {"mass": "constant"} if _has_velocities(data) else {}
         options = {"energy": "quadratic", "damping": "constant", "width": 4} | mass
         changes = [*_of_a_mechanism(data, dim, bool(mass), bool(angles)), *timing, *last]
-        yield Ladder(first("phnn", dim, **options, **periodic, **as_states), changes, len(changes))
-    else:
-        options = {"energy": "quadratic", "structure": "constant", "width": 4} | periodic
-        changes = [Change({name: "network"}) for name in ("energy", "structure", "damping")]
-        yield Ladder(first("phnn", data.dim, **options), [*changes, *timing, *last], len(changes))
-    if not data.dim and (not (trial := best()) or _GAIN_OF_MODES * linear_error < trial.error):
-        changes = [Change({name: "network"}) for name in ("output", "energy", "damping")]
-        modes = first("phnn", order + order % 2, energy="quadratic", width=4)
-        yield Ladder(modes, [*timing, Change({}, more_states=2), *changes, *last], 1)
+        granted = 1 if best() else len(changes)
+        return Ladder(first("phnn", dim, **options, **periodic, **as_states), changes, granted)
 
-    dim = trial.structure.dim if (trial := best()) else data.dim or order
-    clipped = as_states if "(" in as_states.get("output", "") and dim >= channels else {}
-    changes = [] if data.dim else [Change({}, more_states=1)]
-    changes += [*timing, Change({"activation": "softplus"})]
-    changes += [Change({"width": 16 if len(data) > FEW_STEPS else 4}), *last]
-    yield Ladder(first("neural_ode", dim, width=8, **clipped), changes, 1 if data.dim else 2)
+    def storages() -> Ladder:
+        options = {"structure": "constant", "damping": "constant", "width": 2} | as_states
+        options |= periodic | {"energy": "quadratic" if angles else "local"}
+        changes = [*([] if data.dim else [Change({}, more_states=1)]), *timing]
+        changes += [Change({"energy": "network", "width": 4}), *_networks("structure", "damping")]
+        dim = data.dim or max(channels, min(order, 2 * channels))
+        granted = 2 if best() else len(changes)
+        return Ladder(first("phnn", dim, **options), [*changes, *last], granted)
+
+    def baseline() -> Ladder:
+        dim = trial.structure.dim if (trial := best()) else data.dim or order
+        clipped = as_states if "(" in as_states.get("output", "") and dim >= channels else {}
+        changes = [] if data.dim else [Change({}, more_states=1)]
+        changes += [*timing, Change({"activation": "softplus"})]
+        changes += [Change({"width": 16 if len(data) > FEW_STEPS else 4}), *last]
+        return Ladder(first("neural_ode", dim, width=8, **clipped), changes, 1 if data.dim else 2)
+
+    resonances = np.count_nonzero(-poles.real < _NO_SWING * np.abs(poles)) // 2
+    has_many_modes = not data.dim and resonances > channels and linear_error < _ROUGHLY_RIGHT
+    if has_many_modes:
+        yield modes()
+    if data.dim % 2 == 0:
+        yield mechanism()
+    if data.dim % 2 or not resonances:
+        yield storages()
+    is_ahead = (trial := best()) is None or _GAIN_OF_MODES * linear_error < trial.error
+    if is_ahead and not (data.dim or has_many_modes):
+        yield modes()
+    yield baseline()
+
+
+def _networks(*terms: str) -> list[Change]:
+    return [Change({name: "network"}) for name in terms]
 
 
 def _of_a_mechanism(data: Dataset, dim: int, has_mass: bool, has_angles: bool) -> Iterator[Change]:
@@ -117,13 +154,16 @@ def _of_a_mechanism(data: Dataset, dim: int, has_mass: bool, has_angles: bool) -
         yield Change(general, suits=lambda trial: trial.structure.options["mass"] == "constant")
     yield Change({"friction": "coulomb"})
     if has_mass and data.u is not None and rows_per_radian(data) > _FAST_SAMPLING:
-        yield Change({"energy": "linear", "input_on": list(range(half, dim))})
-    yield Change(
-        {"energy": "polynomial"},
-        if_it_helps=Change({"energy": "network"}),
-        suits=lambda trial: "angles" not in trial.structure.options or not _is_near(trial),
-    )
+        free = {"energy": "linear", "input_on": list(range(half, dim))}
+        yield Change(free, leeway=_LEEWAY_OF_NO_SPRING)
+    network = Change({"energy": "network"})
+    yield Change({"energy": "polynomial"}, if_it_helps=network, suits=_may_lack_a_spring_law)
     yield Change({"damping": "network"})
+
+
+def _may_lack_a_spring_law(trial: Trial) -> bool:
+    options = trial.structure.options
+    return not _is_near(trial) or (options["energy"] != "linear" and "angles" not in options)
 
 
 def _is_near(trial: Trial) -> bool:
@@ -145,12 +185,11 @@ def _longer_windows(data: Dataset) -> list[Change]:
     return [Change({"window": rows})] if min(rows, longest) > 3 * thresholds.WINDOW_ROWS[1] else []
 
 
-def _linear_view(data: Dataset) -> tuple[int, int, float, float]:
-    """The order, past inputs, most turn in a row and error of the linear model that suits best."""
+def _linear_view(data: Dataset) -> _LinearView:
     channels, longest = len(data.observed), max(run.stop - run.start for run in data.runs())
     highest = min(longest // 4, len(data) * channels // _ROWS_PER_STATE)
     if highest < max(data.dim, 2):
-        return data.dim or 2, 0, 1 / rows_per_radian(data), 0.0
+        return _LinearView(0, np.full(data.dim or 2, 1j / rows_per_radian(data)), 0.0)
     deviation = np.nanstd(data.measured, axis=0)
     longest_delay = min(_DELAYS[-1], longest // 8, 256 // _input_count(data) - 3)
 
@@ -177,8 +216,8 @@ def _linear_view(data: Dataset) -> tuple[int, int, float, float]:
         if not delay or _GAIN_OF_A_DELAY * error < tried(order, 0)[0]
     }
     delay = next(each for each in costs if costs[each] <= _AS_GOOD * min(costs.values()))
-    order, error, model = found[delay]
-    return order, delay, float(np.linalg.eigvals(model.a).imag.max()), error
+    _, error, model = found[delay]
+    return _LinearView(delay, np.linalg.eigvals(model.a), error)
 
 
 def _input_count(data: Dataset) -> int:

@@ -1,4 +1,4 @@
-"""Fitting one structure, and judging it by free runs over data that its fit held out."""
+"""Fitting one structure, and judging it by free runs over data that its fit has not seen."""
 
 import dataclasses
 import math
@@ -13,9 +13,14 @@ from sympzoo.identification.structure import Structure
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.weights import weight_count
 from sympzoo.training import outliers, thresholds
+from sympzoo.training.cross_validation import optimism
 from sympzoo.training.fitting import FitResult, fit
 from sympzoo.training.forecasting import Forecast, forecast
 from sympzoo.training.residuals import whitening_filter
+
+FEW_STEPS = 2000
+"""A recording of so few cannot spare any, so its fits take all rows and a stronger penalty."""
+_ON_ALL_ROWS = {"validation": 0, "penalty": 30}
 
 _PRICE_OF_SIZE, _FREE_WEIGHTS = 0.1, 10  # Ten times the weights must cut the error by a fifth.
 
@@ -53,7 +58,8 @@ def tried(
     structure: Structure, change: str, data: Dataset, *, seed: int, fit_seed: int, seconds: float
 ) -> tuple[Trial, FitResult | None]:
     """Every fit with one `fit_seed` holds out the same rows."""
-    began = time.monotonic()
+    began, is_short = time.monotonic(), len(data) <= FEW_STEPS
+    structure = structure.having(**_ON_ALL_ROWS) if is_short else structure
     try:
         model = structure.model_for(data, seed)
         with warnings.catch_warnings(action="ignore"):  # Only the winner's warnings matter.
@@ -66,6 +72,8 @@ def tried(
                 **structure.of_fit,
             )
         (error, is_final), weights = _held_out_error(result), weight_count(model)
+        if is_short and math.isfinite(error):
+            error *= optimism(result.solutions[-1], _ON_ALL_ROWS["penalty"])
     except SympzooError as fault:
         spent = time.monotonic() - began
         return Trial(structure, change, seed, math.inf, 0, spent, str(fault)), None

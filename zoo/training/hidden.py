@@ -46,10 +46,12 @@ def _by_linear_model(model: Model, training: Dataset) -> Callable[[Dataset], Dat
     Those are its modes, unless something measured must be a state. Then the positions are mixed
     to give that, and the momenta so that they stay conjugate.
     """
-    linear = LinearModel.of(training, model.dim, smooth_inputs=model.uses_next_input)
     positions, places = -(-model.dim // 2), np.flatnonzero(~training.hidden)
     if not len(places) and "output" in model.functions:
         places = np.arange(min(model.output_count, positions))
+    linear = LinearModel.of(
+        training, model.dim, smooth_inputs=model.uses_next_input, states_seen=len(places)
+    ).polished(training)
     sizes = np.sqrt(np.mean(linear.along(training).states ** 2, axis=0))
     sizes = np.maximum(sizes, _FAINTEST_MODE * sizes.max() or 1.0)
     mixing = (linear.c * sizes)[: len(places), :positions]

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import expm
+from scipy.optimize import least_squares
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import as_states, filled, rows_per_radian
@@ -22,6 +23,7 @@ _MOST_ROWS, _MOST_STRETCHES = 20_000, 5000
 _RADIANS_AHEAD, _ROWS_AHEAD_PER_STATE, _MOST_ROWS_PER_RADIAN = 4, 5, 12
 _FASTEST_DECAY, _FASTEST_TURN, _LEAST_DAMPING = 1.0, 2.5, 1e-4
 _WINDOW_RADIANS, _SHORTEST_WINDOW = 16, 200
+_MOST_POLISHED_STATES, _POLISHING_ROWS, _POLISHING_STEPS = 4, 4000, 12
 
 
 class LinearRun(NamedTuple):
@@ -44,6 +46,9 @@ class LinearModel:
     """ẋ = Ax + Bv and y = Cx + Dv, for the scaled inputs and a one, v, and the scaled measurements.
 
     Each mode is a position and its rate. An odd order adds a last position with no rate.
+
+    Attributes:
+        states_seen: How many of the first measurements are states, and so have no part in D.
     """
 
     a: np.ndarray
@@ -55,10 +60,13 @@ class LinearModel:
     scale: np.ndarray
     window: int
     smooth_inputs: bool
+    states_seen: int
 
     @classmethod
     @on_one_thread
-    def of(cls, data: Dataset, order: int, *, smooth_inputs: bool = False) -> Self:
+    def of(
+        cls, data: Dataset, order: int, *, smooth_inputs: bool = False, states_seen: int = 0
+    ) -> Self:
         pace = rows_per_radian(data)
         window = max(_SHORTEST_WINDOW, _WINDOW_RADIANS * pace)
         data = thinned(data, _MOST_ROWS, window)
@@ -67,7 +75,34 @@ class LinearModel:
         signals = np.hstack([(y - centre) / scale, u / input_scale])
         a, c = _modal_form(*_modes([signals[run] for run in data.runs()], len(scale), order, pace))
         b, d = np.zeros((order, u.shape[1] + 1)), np.zeros((len(scale), u.shape[1] + 1))
-        return cls(a, b, c, d, input_scale, centre, scale, window, smooth_inputs)._with_inputs(data)
+        seen = max(states_seen, np.count_nonzero(~data.hidden))
+        model = cls(a, b, c, d, input_scale, centre, scale, window, smooth_inputs, seen)
+        return model._with_inputs(data)
+
+    @on_one_thread
+    def polished(self, data: Dataset) -> Self:
+        """With the poles whose free runs fit best, if there are so few that this is quick.
+
+        Where the system is far from linear, the subspace method can miss those by a lot.
+        """
+        if len(self.a) > _MOST_POLISHED_STATES:
+            return self
+        some = thinned(data, _POLISHING_ROWS, self.window)
+        free = self.a < 0  # The stiffness and the damping of each mode.
+
+        def with_poles(logarithms: np.ndarray, data: Dataset) -> Self:
+            a = self.a.copy()
+            a[free] = -np.exp(logarithms)
+            return dataclasses.replace(self, a=a)._with_inputs(data)
+
+        def errors(logarithms: np.ndarray) -> np.ndarray:
+            seen = with_poles(logarithms, some).along(some).seen
+            return np.nan_to_num((seen - some.measured) / self.scale).ravel()
+
+        start = np.log(-self.a[free])
+        bounds = start - 10, np.maximum(start, 2 * math.log(_FASTEST_TURN)) + 0.1
+        found = least_squares(errors, start, bounds=bounds, ftol=1e-3, max_nfev=_POLISHING_STEPS)
+        return with_poles(found.x, thinned(data, _MOST_ROWS, self.window))
 
     @on_one_thread
     def along(self, data: Dataset) -> LinearRun:
@@ -90,9 +125,8 @@ class LinearModel:
         """With the B and D that best account for what the windows' starts cannot."""
         windows, (channels, order) = _Windows.of(self, data), self.c.shape
         each_entry_of_b = np.eye(self.b.size).reshape(*self.b.shape, -1)
-        # A state that is measured cannot follow an input with no delay.
         free = np.ones(self.d.shape, bool)
-        free[: np.count_nonzero(~data.hidden), :-1] = False
+        free[: self.states_seen, :-1] = False
         each_entry_of_d = np.eye(self.d.size).reshape(*self.d.shape, -1)[..., free.ravel()]
         blocks = [
             self.c @ self._response(windows.v, each_entry_of_b),
