@@ -18,7 +18,7 @@ import sympzoo as sz
 from sympzoo.export.graph import count_nodes
 from sympzoo.export.onnx_file import onnx_session
 from sympzoo.export.timing import CompiledLoop, best_seconds
-from sympzoo.training.enclosing import convex_domain
+from sympzoo.training.limits.enclosing import convex_domain
 
 jax.config.update("jax_enable_x64", True)
 

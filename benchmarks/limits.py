@@ -18,9 +18,9 @@ from targets import elastic_pendulum, relativistic_charge
 import sympzoo as sz
 from sympzoo import catalogue
 from sympzoo.export.timing import CompiledLoop, best_seconds
-from sympzoo.models import guard
 from sympzoo.models.pair import Drive
-from sympzoo.models.rollout import rollout
+from sympzoo.models.running import guard
+from sympzoo.models.running.rollout import rollout
 from sympzoo.recipes.building import find_recipes
 from sympzoo.training import plan
 

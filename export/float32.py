@@ -6,7 +6,7 @@ import numpy as np
 
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
-from sympzoo.models.precision import resolves
+from sympzoo.models.running.precision import resolves
 
 MAX_OFFSET = 2**13
 """Up to this many times its range from zero, float32 holds a state to a 2,000th of that range."""

@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 
 from sympzoo.export import float32
-from sympzoo.models import guard
 from sympzoo.models.config import Choices
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
-from sympzoo.models.precision import without_turns
+from sympzoo.models.running import guard
+from sympzoo.models.running.precision import without_turns
 from sympzoo.models.weights import weights_hash
 
 MAX_STEPS = 1_000_000

@@ -8,9 +8,9 @@ import numpy as np
 
 from sympzoo.export.graph import SHORT_STATE
 from sympzoo.export.interface import Arrays, Step
-from sympzoo.models import guard
+from sympzoo.models.cards.limits import Limits
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.limits import Limits
+from sympzoo.models.running import guard
 
 COUNT = 16
 MAX_GROWTH = 1e3

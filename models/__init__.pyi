@@ -1,10 +1,10 @@
-from .card import Card as Card
+from .cards.card import Card as Card
+from .cards.limits import Limits as Limits
 from .composition import Composition as Composition
 from .config import Config as Config
 from .errors import SympzooError as SympzooError
 from .flow import FlowConfig as FlowConfig
 from .flow import FlowModel as FlowModel
-from .limits import Limits as Limits
 from .model import Model as Model
 from .pair import Drive as Drive
 from .pair import Pair as Pair

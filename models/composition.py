@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 from flax import nnx
 
-from sympzoo.models.card import Card
+from sympzoo.models.cards.card import Card
+from sympzoo.models.cards.limits import Limits
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.limits import Limits
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.scaling import Scalar, State

@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Self
 import msgspec
 import numpy as np
 
+from sympzoo.models.cards.record import Record
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.record import Record
 
 MAX_DIM = 2048
 MAX_LAYERS = 8192

@@ -9,24 +9,25 @@ import msgspec
 import numpy as np
 from flax import nnx
 
-from sympzoo.models import checks, functions
-from sympzoo.models.arguments import checked_array
-from sympzoo.models.batching import over_batch
-from sympzoo.models.card import numbered
-from sympzoo.models.compiling import compiled
+from sympzoo.models import checks
+from sympzoo.models.cards.card import numbered
+from sympzoo.models.cards.parameters import Factors
 from sympzoo.models.config import GIVEN, MAX_DIM, Config, Width
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.given import functions
+from sympzoo.models.given.written import WrittenTerm
 from sympzoo.models.integrators.schemes import SCHEMES, SchemeName
 from sympzoo.models.integrators.stages import During, along_step, drive_during
 from sympzoo.models.integrators.steps import STEPS, StepName
 from sympzoo.models.model import Model, States
 from sympzoo.models.outputs import Readout
 from sympzoo.models.pair import Drive, Pair
-from sympzoo.models.parameters import Factors
 from sympzoo.models.phnn.networks import features
+from sympzoo.models.running.arguments import checked_array
+from sympzoo.models.running.batching import over_batch
+from sympzoo.models.running.compiling import compiled
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
 from sympzoo.models.weights import Draw, assign, multiply
-from sympzoo.models.written import WrittenTerm
 
 
 class FlowConfig(Config, frozen=True, kw_only=True):

@@ -9,19 +9,19 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from sympzoo.models import guard
-from sympzoo.models.arguments import checked_array, checked_drive, checked_parameters
-from sympzoo.models.batching import over_batch
-from sympzoo.models.card import Card, default_state_names, numbered
-from sympzoo.models.card_changes import at_parameters, checked_card
-from sympzoo.models.compiling import compiled
+from sympzoo.models.cards.card import Card, default_state_names, numbered
+from sympzoo.models.cards.changes import at_parameters, checked_card
+from sympzoo.models.cards.limits import Limits
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.family import Family
-from sympzoo.models.functions import Function, formulas_among
-from sympzoo.models.limits import Limits
+from sympzoo.models.families.family import Family
+from sympzoo.models.given.functions import Function, formulas_among
 from sympzoo.models.pair import Drive
-from sympzoo.models.precision import require_resolved
+from sympzoo.models.running import guard
+from sympzoo.models.running.arguments import checked_array, checked_drive, checked_parameters
+from sympzoo.models.running.batching import over_batch
+from sympzoo.models.running.compiling import compiled
+from sympzoo.models.running.precision import require_resolved
 from sympzoo.models.scaling import Scalar, Scaling, State
 from sympzoo.models.signature import Signature
 from sympzoo.models.trainable import Trainable

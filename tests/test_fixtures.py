@@ -10,7 +10,7 @@ import pytest
 from support import ROOT, assert_close, random_model, random_states
 
 import sympzoo as sz
-from sympzoo.models.card import FORMAT_VERSION
+from sympzoo.models.cards.card import FORMAT_VERSION
 
 FIXTURES = ROOT / "tests" / "fixtures"
 CURRENT = FIXTURES / f"format-{FORMAT_VERSION}"

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from sympzoo import checkpoints
-from sympzoo.models.card import FORMAT_VERSION, Card
+from sympzoo.models.cards.card import FORMAT_VERSION, Card
+from sympzoo.models.cards.migration import migrated
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.migration import migrated
 
 ROOT = Path(checkpoints.__file__).parent
 CARD_FILE = "card.json"

@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from sympzoo.models.compiling import devices_in_use
+from sympzoo.models.running.compiling import devices_in_use
 
 
 @contextlib.contextmanager

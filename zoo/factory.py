@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from flax import nnx
 
 from sympzoo.models import checks
+from sympzoo.models.cards.parameters import Condition, Parameter
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.functions import Function, held
+from sympzoo.models.given.functions import Function, held
+from sympzoo.models.given.options import sorted_options
 from sympzoo.models.model import Model
-from sympzoo.models.parameters import Condition, Parameter
-from sympzoo.models.term_options import sorted_options
 from sympzoo.models.weights import Draw
 from sympzoo.registry import ARCHITECTURES, SYSTEMS
 

@@ -10,15 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from sympzoo import devices
-from sympzoo.models import checks, guard, precision
-from sympzoo.models.arguments import checked_array
-from sympzoo.models.batching import batch_shape
-from sympzoo.models.compiling import devices_in_use
+from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, States, batched, failed_step
 from sympzoo.models.pair import Drive
-from sympzoo.models.rollout import Rollout, rollout
-from sympzoo.models.stepping import drive_at
+from sympzoo.models.running import guard, precision
+from sympzoo.models.running.arguments import checked_array
+from sympzoo.models.running.batching import batch_shape
+from sympzoo.models.running.compiling import devices_in_use
+from sympzoo.models.running.rollout import Rollout, rollout
+from sympzoo.models.running.stepping import drive_at
 from sympzoo.models.weights import is_traced
 
 MAX_KEPT_NUMBERS = 10**9

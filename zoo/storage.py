@@ -23,12 +23,12 @@ import orbax.checkpoint as ocp
 from sympzoo.catalogue import CARD_FILE, locate, read_card
 from sympzoo.export.atomic import require_free, staged
 from sympzoo.factory import build
-from sympzoo.models.card import Card
+from sympzoo.models.cards.card import Card
 from sympzoo.models.composition import Composition
 from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.models.given.written import WrittenTerm
 from sympzoo.models.model import Model
 from sympzoo.models.weights import Draw, checked_dtype, hash_arrays, named_arrays, named_variables
-from sympzoo.models.written import WrittenTerm
 from sympzoo.registry import ARCHITECTURES
 
 LOCK_FILE = ".lock"

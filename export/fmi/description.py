@@ -9,10 +9,10 @@ import numpy as np
 from sympzoo.export.fmi.field import Field
 from sympzoo.export.interface import Arrays, Step
 from sympzoo.export.probes import ranges
-from sympzoo.models import guard
+from sympzoo.models.cards.limits import Limits
+from sympzoo.models.cards.parameters import Powers
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.limits import Limits
-from sympzoo.models.parameters import Powers
+from sympzoo.models.running import guard
 
 DEFAULT_STEPS = 500
 """PyFMI ignores the step that an FMU asks for, and divides every default run into this many."""

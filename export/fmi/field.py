@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sympzoo.export.interface import Step
-from sympzoo.models import guard
+from sympzoo.models.running import guard
 
 _VARIED = ("x", "u", "parameters")
 

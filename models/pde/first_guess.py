@@ -14,9 +14,9 @@ from flax import nnx
 from jax.flatten_util import ravel_pytree
 from scipy.optimize import least_squares
 
-from sympzoo.models.compiling import compiled
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
+from sympzoo.models.running.compiling import compiled
 
 M = TypeVar("M", bound=Model)
 

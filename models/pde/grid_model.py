@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 from flax import nnx
 
-from sympzoo.models import functions
-from sympzoo.models.card import numbered
+from sympzoo.models.cards.card import numbered
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.flow import FlowModel
+from sympzoo.models.given import functions
 from sympzoo.models.integrators.stages import During, along_step, drive_during
 from sympzoo.models.model import Model, States
 from sympzoo.models.pair import Pair

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 import numpy as np
 
-from sympzoo.models.card import default_state_names
+from sympzoo.models.cards.card import default_state_names
 from sympzoo.models.config import GIVEN, Width
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.flow import FlowConfig

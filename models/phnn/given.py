@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from sympzoo.models import functions
 from sympzoo.models.canonical import canonical_matrix
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.given import functions
+from sympzoo.models.given.written import WrittenTerm
 from sympzoo.models.phnn.config import PHConfig
 from sympzoo.models.phnn.networks import pick
 from sympzoo.models.scaling import State
-from sympzoo.models.written import WrittenTerm
 
 
 class Constant(nnx.Module):

@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 from flax import nnx
 
+from sympzoo.models.cards.parameters import quotient
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import States
-from sympzoo.models.parameters import quotient
 from sympzoo.models.phnn.config import PHConfig, usual_names
 from sympzoo.models.phnn.training import TrainableTerms
 from sympzoo.models.scaling import Scalar, State

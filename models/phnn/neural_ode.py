@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from sympzoo.models.card import default_state_names
+from sympzoo.models.cards.card import default_state_names
 from sympzoo.models.config import Width
 from sympzoo.models.flow import FlowConfig, FlowModel
 from sympzoo.models.pair import Pair

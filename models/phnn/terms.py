@@ -11,13 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from sympzoo.models.cards.parameters import Factors
 from sympzoo.models.config import GIVEN
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.flow import FlowModel
+from sympzoo.models.given.written import WrittenTerm
 from sympzoo.models.integrators import steps
 from sympzoo.models.integrators.solve import solve_positive
 from sympzoo.models.integrators.stages import During, along_step
-from sympzoo.models.parameters import Factors
 from sympzoo.models.phnn.config import PHConfig
 from sympzoo.models.phnn.energy import Energy
 from sympzoo.models.phnn.forces import FORCES
@@ -26,7 +27,6 @@ from sympzoo.models.phnn.matrices import Damping, Friction, InputNetwork, Mass, 
 from sympzoo.models.phnn.networks import LIGHT_DECAY, pick
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.weights import Draw, multiply
-from sympzoo.models.written import WrittenTerm
 
 _NARROWEST_FRICTION = 1e-7  # It keeps a friction of zero differentiable.
 

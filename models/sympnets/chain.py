@@ -14,12 +14,12 @@ from numpy.polynomial.polynomial import polyvander
 
 from sympzoo.models.activations import horner
 from sympzoo.models.canonical_data import WAY_PAST
+from sympzoo.models.cards.lattice import Ends, padded, stretches
+from sympzoo.models.cards.limits import Limits
+from sympzoo.models.cards.symmetric_shapes import EverySite
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.lattice import Ends, padded, stretches
-from sympzoo.models.limits import Limits
 from sympzoo.models.pair import Pair
 from sympzoo.models.scaling import Scalar
-from sympzoo.models.symmetric_shapes import EverySite
 from sympzoo.models.sympnets.kicks import GUESSED_DEGREE, KickConfig, KickNet, Steps, regression
 from sympzoo.models.sympnets.polynomial import Degree
 from sympzoo.models.weights import Draw, assign, named_variables, on_host

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from flax import nnx
 
-from sympzoo.models.card import numbered
+from sympzoo.models.cards.card import numbered
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.scaling import Scalar, State

@@ -15,9 +15,9 @@ from sympzoo.models.canonical import canonical_scale
 from sympzoo.models.canonical_data import require_canonical
 from sympzoo.models.config import Config
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.layer_loop import through_layers
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive, Pair
+from sympzoo.models.running.layer_loop import through_layers
 from sympzoo.models.scaling import Scalar, State, centre_and_spread
 from sympzoo.models.weights import Draw, named_variables
 

@@ -7,8 +7,8 @@ import pytest
 from support import assert_close, random_model, random_states
 
 import sympzoo as sz
-from sympzoo.models import compiling
-from sympzoo.models.compiling import compiled
+from sympzoo.models.running import compiling
+from sympzoo.models.running.compiling import compiled
 
 TABLE = np.linspace(-1, 1, 5)
 WIDE = np.random.default_rng(0).normal(size=(300, 300)) / 300

@@ -6,11 +6,11 @@ import pytest
 from support import assert_close
 
 import sympzoo as sz
-from sympzoo.models import guard
-from sympzoo.models.domain import Domain
-from sympzoo.models.limits import ExpectedError
+from sympzoo.models.cards.domain import Domain
+from sympzoo.models.cards.limits import ExpectedError
+from sympzoo.models.cards.shapes import Box, Ellipsoid, PolynomialRegion
 from sympzoo.models.pair import Drive
-from sympzoo.models.shapes import Box, Ellipsoid, PolynomialRegion
+from sympzoo.models.running import guard
 
 
 def ring(width):

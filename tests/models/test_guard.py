@@ -7,9 +7,9 @@ from flax import nnx
 from support import ROOT, assert_close, random_model
 
 import sympzoo as sz
-from sympzoo.models import guard
+from sympzoo.models.cards.parameters import Parameter, Similarity
 from sympzoo.models.pair import Drive
-from sympzoo.models.parameters import Parameter, Similarity
+from sympzoo.models.running import guard
 
 LIMITS = sz.Limits(dt=(0.0, 0.2), states=((-1.0, 1.0), (-1.0, 1.0)))
 

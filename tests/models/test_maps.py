@@ -8,7 +8,7 @@ from support import assert_close, random_model, random_states, randomized
 
 import sympzoo as sz
 from sympzoo.models.canonical import canonical_matrix
-from sympzoo.models.parameters import Condition
+from sympzoo.models.cards.parameters import Condition
 from sympzoo.models.sympnets.linear_part import best_affine_step
 from sympzoo.models.weights import assign, weight_count
 

@@ -7,8 +7,8 @@ from support import assert_close, random_model, random_states, randomized
 
 import sympzoo as sz
 from sympzoo.models.canonical import canonical_matrix
+from sympzoo.models.cards.parameters import Condition
 from sympzoo.models.pair import Drive
-from sympzoo.models.parameters import Condition
 from sympzoo.models.weights import named_arrays, weight_count
 
 SYMPNETS = [name for name in sz.list_architectures() if name.endswith("sympnet")]

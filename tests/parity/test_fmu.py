@@ -20,7 +20,7 @@ import sympzoo as sz
 from sympzoo.export import c_single, compiler
 from sympzoo.export.fmi import archive
 from sympzoo.export.fmi.host import Host
-from sympzoo.models.parameters import Parameter, Similarity
+from sympzoo.models.cards.parameters import Parameter, Similarity
 
 START = {"q1": 0.3, "p1": -0.2}
 X0 = list(START.values())

@@ -9,7 +9,7 @@ import pytest
 from support import assert_close, random_model, random_states
 
 import sympzoo as sz
-from sympzoo.models.shapes import Ellipsoid
+from sympzoo.models.cards.shapes import Ellipsoid
 from sympzoo.models.weights import assign
 
 LIMITS = sz.Limits(

@@ -14,7 +14,7 @@ from sympzoo.cli import app
 from sympzoo.export.compiler import compile_c
 from sympzoo.export.graph import build_graph, count_nodes
 from sympzoo.export.interface import Options, Step
-from sympzoo.models.parameters import Parameter, Similarity
+from sympzoo.models.cards.parameters import Parameter, Similarity
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
-from sympzoo.models import guard
+from sympzoo.models.running import guard
 from sympzoo.systems.custom import CustomSystem
 
 PENDULUM = "p^2/2 - cos(q)"

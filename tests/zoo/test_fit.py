@@ -9,9 +9,10 @@ from support import assert_close, randomized
 
 import sympzoo as sz
 from sympzoo.models.weights import Draw, named_arrays, weights_hash
-from sympzoo.training import levenberg_marquardt, problem, search, thresholds
+from sympzoo.training import thresholds
 from sympzoo.training.pairing import pairs_for
-from sympzoo.training.problem import Problem
+from sympzoo.training.solvers import levenberg_marquardt, problem, search
+from sympzoo.training.solvers.problem import Problem
 
 
 def in_units(data, scale=1.0, shift=0.0, clock=1.0):

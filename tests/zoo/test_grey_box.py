@@ -9,7 +9,7 @@ from scipy.linalg import toeplitz
 from support import assert_close
 
 import sympzoo as sz
-from sympzoo.training.residuals import share_from_inputs
+from sympzoo.training.scoring.residuals import share_from_inputs
 
 MASS, STIFFNESS, VISCOUS, DT = 2.0, 50.0, 1.5, 0.02
 A, B = np.array([[0, 1 / MASS], [-STIFFNESS, -VISCOUS / MASS]]), np.array([[0.0], [1.0]])

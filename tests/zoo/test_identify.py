@@ -16,7 +16,7 @@ from sympzoo.identification import identify as search
 from sympzoo.identification.ladders import Change, Ladder, ladders
 from sympzoo.identification.structure import Structure
 from sympzoo.identification.trials import Trial
-from sympzoo.training.subspace import LinearModel
+from sympzoo.training.recordings.subspace import LinearModel
 
 DT, RATES, RATIOS = 0.05, np.array([2.0, 5.0, 9.0]), np.array([0.03, 0.02, 0.04])
 POLES = RATES * (-RATIOS + 1j * np.sqrt(1 - RATIOS**2))

@@ -3,10 +3,10 @@ import pytest
 from support import assert_close
 
 import sympzoo as sz
-from sympzoo.models import guard
 from sympzoo.models.pair import Drive, Pair
-from sympzoo.training.enclosing import box_domain, enclose
-from sympzoo.training.limits import limited_to_region
+from sympzoo.models.running import guard
+from sympzoo.training.limits.builder import limited_to_region
+from sympzoo.training.limits.enclosing import box_domain, enclose
 
 PENDULUM = sz.system("pendulum")
 

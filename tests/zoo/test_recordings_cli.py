@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
-from sympzoo.models.card import with_past_names
-from sympzoo.models.migration import migrated
+from sympzoo.models.cards.card import with_past_names
+from sympzoo.models.cards.migration import migrated
 
 NAME = "phnn.damped_oscillator"
 T = 2.0 + 0.1 * np.arange(60)

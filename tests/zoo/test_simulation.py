@@ -5,8 +5,8 @@ from scipy.linalg import expm
 from support import assert_close, random_model, random_states
 
 import sympzoo as sz
-from sympzoo.models import rollout
-from sympzoo.models.shapes import Ellipsoid
+from sympzoo.models.cards.shapes import Ellipsoid
+from sympzoo.models.running import rollout
 from sympzoo.models.weights import assign
 
 

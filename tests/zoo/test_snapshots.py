@@ -3,7 +3,8 @@ import dataclasses
 import pytest
 
 import sympzoo as sz
-from sympzoo.training import search, snapshots
+from sympzoo.training import snapshots
+from sympzoo.training.solvers import search
 
 
 class Killed(BaseException):

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
-from sympzoo.models import blocks, rollout
-from sympzoo.models.layer_loop import laid_out_for
 from sympzoo.models.pair import Drive
+from sympzoo.models.running import blocks, rollout
+from sympzoo.models.running.layer_loop import laid_out_for
 from sympzoo.models.weights import assign
 
 

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
-from sympzoo.training.problem import Problem
-from sympzoo.training.segments import Segments
-from sympzoo.training.shooting import WINDOWS
+from sympzoo.training.recordings.segments import Segments
+from sympzoo.training.recordings.shooting import WINDOWS
+from sympzoo.training.solvers.problem import Problem
 
 DAMPING, T = 0.1, np.arange(100) / 10
 

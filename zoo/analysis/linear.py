@@ -9,9 +9,9 @@ from scipy.linalg import matrix_balance
 from sympzoo.factory import create
 from sympzoo.models import checks
 from sympzoo.models.canonical import canonical_scale
+from sympzoo.models.cards.limits import Limits
 from sympzoo.models.config import MAX_DIM
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.limits import Limits
 from sympzoo.models.sympnets import transvections
 from sympzoo.models.sympnets.polynomial import PSympNet
 from sympzoo.models.weights import assign

@@ -6,11 +6,12 @@ import jax
 import numpy as np
 from scipy.linalg import logm
 
-from sympzoo.models import checks, guard
+from sympzoo.models import checks
 from sympzoo.models.errors import OutsideLimitsError, SympzooError
 from sympzoo.models.flow import FlowModel
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
+from sympzoo.models.running import guard
 
 
 class StateSpace(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
-from sympzoo.models.rollout import rollout
+from sympzoo.models.running.rollout import rollout
 from sympzoo.systems.system import System
 
 READINGS = 1000

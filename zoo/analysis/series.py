@@ -4,11 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sympzoo.models import checks, guard
+from sympzoo.models import checks
+from sympzoo.models.cards.limits import MARGIN
 from sympzoo.models.errors import SympzooError
-from sympzoo.models.limits import MARGIN
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
+from sympzoo.models.running import guard
 from sympzoo.models.sympnets.shear import SympNet
 
 MAX_ORDER = 30

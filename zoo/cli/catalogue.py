@@ -8,10 +8,10 @@ import typer
 
 from sympzoo import catalogue
 from sympzoo.cli.options import AsJson, Name, Overwrite, Plot, option, print_figures, print_json
-from sympzoo.models.card import Card
+from sympzoo.models.cards.card import Card
+from sympzoo.models.cards.limits import Limits
+from sympzoo.models.cards.parameters import formula
 from sympzoo.models.errors import unknown
-from sympzoo.models.limits import Limits
-from sympzoo.models.parameters import formula
 from sympzoo.registry import ARCHITECTURES, SYSTEMS
 
 

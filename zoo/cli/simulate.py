@@ -8,7 +8,7 @@ import sympzoo as sz
 from sympzoo.cli import recordings
 from sympzoo.cli.options import Name, Overwrite, Plot, numbers, option
 from sympzoo.cli.parameters import Values, load_with
-from sympzoo.models.card import Card
+from sympzoo.models.cards.card import Card
 from sympzoo.models.errors import SympzooError
 
 _USUAL_STEPS = 1000

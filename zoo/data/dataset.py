@@ -9,7 +9,7 @@ import numpy as np
 from sympzoo.data import clock, turns
 from sympzoo.data.holding_out import steps_to_hold_out
 from sympzoo.data.past_inputs import lagged
-from sympzoo.models.card import with_past_names
+from sympzoo.models.cards.card import with_past_names
 from sympzoo.models.checks import numbers, whole
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.pair import Drive, Pair

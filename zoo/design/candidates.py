@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from sympzoo.design import degrees
 from sympzoo.factory import create
+from sympzoo.models.cards.parameters import Condition
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.errors import SympzooError
+from sympzoo.models.families.series import terms
 from sympzoo.models.model import Model
-from sympzoo.models.parameters import Condition
-from sympzoo.models.record import Interval
-from sympzoo.models.series import terms
 from sympzoo.models.weights import weight_count
 from sympzoo.systems import properties
 from sympzoo.systems.custom import CustomSystem

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from sympzoo.models.parameters import Condition
-from sympzoo.models.record import Interval
+from sympzoo.models.cards.parameters import Condition
+from sympzoo.models.cards.record import Interval
 from sympzoo.systems.custom import CustomSystem
 
 _NODES, _PHASES = chebyshev.chebpts1(16), np.arange(16) / 16

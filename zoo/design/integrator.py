@@ -13,10 +13,10 @@ from sympzoo.design.limits import limited
 from sympzoo.design.sizing import Attempt, Sizing
 from sympzoo.design.stepping import at_the_best_step
 from sympzoo.models import checks
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Pair
-from sympzoo.models.record import Interval
 from sympzoo.models.weights import checked_dtype, weights_hash
 from sympzoo.systems.custom import CustomSystem, Sampler
 from sympzoo.systems.orbits import Orbits

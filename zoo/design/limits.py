@@ -11,7 +11,7 @@ from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.systems.regions import Box
 from sympzoo.systems.system import System
-from sympzoo.training.limits import limited_to_region
+from sympzoo.training.limits.builder import limited_to_region
 
 _SUBSTEPS = [2**k for k in range(1, 9)]
 _FINER = 1e-3  # The flow that judges the model has at most this share of its error.

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sympzoo.design.candidates import Candidate, first_candidates
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
-from sympzoo.models.record import Interval
 from sympzoo.models.weights import weight_count
 from sympzoo.systems.custom import CustomSystem
 from sympzoo.training.growth import Size, grow
-from sympzoo.training.problem import Problem
-from sympzoo.training.search import Search
+from sympzoo.training.solvers.problem import Problem
+from sympzoo.training.solvers.search import Search
 from sympzoo.training.starts import best_start
 
 FRESH_STEPS = 4000

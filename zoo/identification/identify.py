@@ -17,7 +17,7 @@ from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.training.fitting import FitResult
 from sympzoo.training.progress import progress_line
-from sympzoo.training.segments import thinned
+from sympzoo.training.recordings.segments import thinned
 
 _FEWEST_STEPS, _MOST_ROWS = 50, 30_000
 _MOST_STATES = 32

@@ -11,7 +11,7 @@ from sympzoo.data.signals import rows_per_radian
 from sympzoo.identification.structure import Structure
 from sympzoo.identification.trials import FEW_STEPS, Trial
 from sympzoo.training import thresholds
-from sympzoo.training.subspace import LinearModel
+from sympzoo.training.recordings.subspace import LinearModel
 
 _ORDERS, _ROWS_PER_STATE = (1, 2, 3, *range(4, 17, 2)), 40
 _DELAYS = (2, 4, 8, 16, 32)

@@ -13,10 +13,10 @@ from sympzoo.identification.structure import Structure
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.weights import weight_count
 from sympzoo.training import outliers, thresholds
-from sympzoo.training.cross_validation import optimism
 from sympzoo.training.fitting import FitResult, fit
-from sympzoo.training.forecasting import Forecast, forecast
-from sympzoo.training.residuals import whitening_filter
+from sympzoo.training.scoring.cross_validation import optimism
+from sympzoo.training.scoring.forecasting import Forecast, forecast
+from sympzoo.training.scoring.residuals import whitening_filter
 
 FEW_STEPS = 2000
 """A recording of so few cannot spare any, so its fits take all rows and a stronger penalty."""

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from sympzoo.analysis.modified import modified_hamiltonian
 from sympzoo.factory import system
-from sympzoo.models import guard
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
+from sympzoo.models.running import guard
 from sympzoo.plots.canvas import Plane, figure_of, labelled, legend, plane_of, runs_of, times_of
 from sympzoo.registry import list_systems
 

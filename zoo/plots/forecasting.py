@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from sympzoo.data.signals import rows_per_radian
 from sympzoo.plots.canvas import figure_of, labelled, legend, panels, plain
-from sympzoo.training.forecasting import Forecast
+from sympzoo.training.scoring.forecasting import Forecast
 
 MOST_STATES = 4
 

@@ -12,7 +12,7 @@ from sympzoo.data.signals import rows_per_radian
 from sympzoo.plots.canvas import figure_of, labelled, legend, panels, plain
 from sympzoo.plots.forecasting import MOST_STATES, draw_residuals, draw_state, measured_states
 from sympzoo.plots.training import training_curve
-from sympzoo.training.report import Report, known_rows
+from sympzoo.training.scoring.report import Report, known_rows
 
 _TERMS = {
     "energy": ("Learned energy of the data", "H"),

@@ -11,9 +11,9 @@ import msgspec
 
 from sympzoo import recipes
 from sympzoo.catalogue import CARD_FILE, folder_of, read_card
-from sympzoo.models.card import Card
+from sympzoo.models.cards.card import Card
+from sympzoo.models.cards.limits import Limits
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.limits import Limits
 from sympzoo.models.weights import weights_hash
 from sympzoo.recipes.recipe import Recipe
 from sympzoo.recipes.units import SIMILARITIES, with_units

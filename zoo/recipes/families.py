@@ -11,10 +11,10 @@ import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create, system
+from sympzoo.models.cards.parameters import Condition, Parameter, Similarity, conditions_at
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive, Pair
-from sympzoo.models.parameters import Condition, Parameter, Similarity, conditions_at
-from sympzoo.models.record import Interval
 from sympzoo.recipes import figures
 from sympzoo.recipes.phnn import ORDER_SIX, DampedRecipe
 from sympzoo.recipes.recipe import LIMITS_SEED, ON_EXACT_DATA, TEST_SEED, TRAINING_SEED, Recipe
@@ -22,7 +22,7 @@ from sympzoo.recipes.units import SIMILARITIES, with_units
 from sympzoo.simulation import simulate
 from sympzoo.systems.family import SystemFamily
 from sympzoo.training.fitting import fit
-from sympzoo.training.limits import limited_to_region
+from sympzoo.training.limits.builder import limited_to_region
 from sympzoo.training.pairing import pairs_for
 
 _PAIRS, _STATES_FOR_LIMITS, _STEPS_TO_SPREAD = 2000, 50_000, 100

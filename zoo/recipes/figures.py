@@ -6,14 +6,14 @@ import numpy as np
 
 from sympzoo.analysis.long_runs import energy_errors
 from sympzoo.data.dataset import Dataset
-from sympzoo.models import guard
-from sympzoo.models.domain import Domain
-from sympzoo.models.limits import Limits
+from sympzoo.models.cards.domain import Domain
+from sympzoo.models.cards.limits import Limits
 from sympzoo.models.model import Model, batched
 from sympzoo.models.pair import Drive
+from sympzoo.models.running import guard
 from sympzoo.simulation import simulate
 from sympzoo.systems.system import System
-from sympzoo.training.evaluation import evaluate
+from sympzoo.training.scoring.evaluation import evaluate
 
 _MANY_STEPS = 1000
 

@@ -10,12 +10,12 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create, system
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
-from sympzoo.models.rollout import rollout
+from sympzoo.models.running.rollout import rollout
 from sympzoo.recipes import figures
 from sympzoo.recipes.recipe import TEST_SEED, TRAINING_SEED, Recipe
 from sympzoo.systems.grid import GridSystem
 from sympzoo.training.fitting import fit
-from sympzoo.training.limits import fit_limits
+from sympzoo.training.limits.builder import fit_limits
 
 _CANDIDATE_STARTS = 5000
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from sympzoo.factory import system
-from sympzoo.models.limits import Limits
+from sympzoo.models.cards.limits import Limits
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
-from sympzoo.models.rollout import rollout
+from sympzoo.models.running.rollout import rollout
 from sympzoo.recipes.figures import no_input
 from sympzoo.recipes.recipe import LIMITS_SEED, TEST_SEED, Recipe
 from sympzoo.simulation import simulate

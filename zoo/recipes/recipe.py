@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create, system
-from sympzoo.models.limits import Limits
+from sympzoo.models.cards.limits import Limits
+from sympzoo.models.cards.record import Interval, Record
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
-from sympzoo.models.record import Interval, Record
 from sympzoo.recipes import figures
 from sympzoo.systems.system import System
-from sympzoo.training.enclosing import convex_domain
 from sympzoo.training.fitting import fit
-from sympzoo.training.limits import limited_to_region
+from sympzoo.training.limits.builder import limited_to_region
+from sympzoo.training.limits.enclosing import convex_domain
 from sympzoo.training.pairing import pairs_for
 
 # The figures come from states that training never saw, so they have seeds of their own.

@@ -9,10 +9,10 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.factory import create
 from sympzoo.models.model import Model
 from sympzoo.recipes.recipe import Recipe
-from sympzoo.training.evaluation import evaluate
 from sympzoo.training.fitting import fit
-from sympzoo.training.forecasting import forecast
-from sympzoo.training.limits import fit_limits
+from sympzoo.training.limits.builder import fit_limits
+from sympzoo.training.scoring.evaluation import evaluate
+from sympzoo.training.scoring.forecasting import forecast
 
 FORECAST_SECONDS = 2.0
 _USUAL_WINDOW = 400  # About what `fit` chooses for a noisy recording.

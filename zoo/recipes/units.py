@@ -1,7 +1,7 @@
 """The dimensional analysis of the systems whose checkpoints take their constants as parameters."""
 
+from sympzoo.models.cards.parameters import Parameter, Powers, Ratio, Similarity, quotient
 from sympzoo.models.model import Model
-from sympzoo.models.parameters import Parameter, Powers, Ratio, Similarity, quotient
 from sympzoo.systems.system import System
 
 _PENDULUM_TIME = {"length": 0.5, "gravity": -0.5}

@@ -7,8 +7,8 @@ import numpy as np
 from jax.tree_util import Partial
 
 from sympzoo.models import checks
-from sympzoo.models.card import default_state_names
-from sympzoo.models.lattice import stretches
+from sympzoo.models.cards.card import default_state_names
+from sympzoo.models.cards.lattice import stretches
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.systems.system import System
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sympzoo.models import checks
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.functions import named_parameters
-from sympzoo.models.record import Interval
+from sympzoo.models.given.functions import named_parameters
 from sympzoo.systems.equations import constants_and_ranges, equations_of
 from sympzoo.systems.family import SystemFamily
 from sympzoo.systems.orbits import Orbits, Traced

@@ -11,9 +11,9 @@ from jax.tree_util import Partial
 
 from sympzoo.models import checks
 from sympzoo.models.canonical import apply_j
+from sympzoo.models.cards.parameters import Parameter
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.functions import named_parameters
-from sympzoo.models.parameters import Parameter
+from sympzoo.models.given.functions import named_parameters
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.systems.formula import parse_formula
 from sympzoo.systems.system import System

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.pair import Pair
-from sympzoo.models.record import Interval
 from sympzoo.systems.system import System
 
 _MEMBERS = 150  # For one parameter. A member's region takes time to find, so states share them.

@@ -9,9 +9,16 @@ import jax
 import jax.numpy as jnp
 
 from sympzoo.models import checks
-from sympzoo.models.card import default_state_names
+from sympzoo.models.cards.card import default_state_names
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.formula import CONSTANTS, Program, as_parsed, evaluate, names_in, program_of
+from sympzoo.models.given.formula import (
+    CONSTANTS,
+    Program,
+    as_parsed,
+    evaluate,
+    names_in,
+    program_of,
+)
 from sympzoo.models.scaling import Scalar, State
 
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sympzoo.models.card import numbered
+from sympzoo.models.cards.card import numbered
 from sympzoo.models.config import MAX_DIM
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.integrators.steps import rk4

@@ -9,8 +9,8 @@ from jax.tree_util import Partial
 from numpy.polynomial.polynomial import polyval
 from scipy.special import factorial
 
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.checks import positives
-from sympzoo.models.record import Interval
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.systems.system import System
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag, expm
 
 from sympzoo.models.canonical import canonical_matrix
-from sympzoo.models.card import default_state_names
+from sympzoo.models.cards.card import default_state_names
 from sympzoo.systems.regions import PAPER_CUBE, Well
 from sympzoo.systems.system import Region, System
 

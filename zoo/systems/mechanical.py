@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.tree_util import Partial
 
-from sympzoo.models.card import default_state_names
+from sympzoo.models.cards.card import default_state_names
 from sympzoo.models.checks import positives
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.systems.regions import PAPER_CUBE, Box, Well

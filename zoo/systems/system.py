@@ -13,8 +13,8 @@ from scipy.integrate import solve_ivp
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.models.canonical import apply_j
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.record import Interval
 from sympzoo.models.scaling import Scalar, State
 
 

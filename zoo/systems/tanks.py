@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.ode import odeint
 
-from sympzoo.models.card import numbered
+from sympzoo.models.cards.card import numbered
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.systems.regions import Box

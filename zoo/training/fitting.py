@@ -20,12 +20,12 @@ from sympzoo.training import outliers, parameters, thresholds
 from sympzoo.training.freezing import frozen_names
 from sympzoo.training.pairing import matched, named_after
 from sympzoo.training.plan import Plan, Trained, train
-from sympzoo.training.problem import Solution
 from sympzoo.training.progress import progress_line
-from sympzoo.training.search import Iteration, Search, Stop
+from sympzoo.training.solvers.problem import Solution
+from sympzoo.training.solvers.search import Iteration, Search, Stop
 
 if TYPE_CHECKING:
-    from sympzoo.training.uncertainty import Uncertainty
+    from sympzoo.training.scoring.uncertainty import Uncertainty
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +69,7 @@ class FitResult:
 
     @functools.cached_property
     def _uncertainties(self) -> list["Uncertainty"]:
-        from sympzoo.training.uncertainty import uncertainty_of  # It imports scipy.signal.
+        from sympzoo.training.scoring.uncertainty import uncertainty_of  # It imports scipy.signal.
 
         return [uncertainty_of(solution) for solution in self.solutions]
 

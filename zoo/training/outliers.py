@@ -15,9 +15,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.training import thresholds
-from sympzoo.training.levenberg_marquardt import NotDifferentiableError, levenberg_marquardt
-from sympzoo.training.problem import Problem
-from sympzoo.training.search import Search, blas_threads
+from sympzoo.training.solvers.levenberg_marquardt import NotDifferentiableError, levenberg_marquardt
+from sympzoo.training.solvers.problem import Problem
+from sympzoo.training.solvers.search import Search, blas_threads
 
 _MAX_ROUNDS, _ITERATIONS_OF_A_ROUND, _GAIN_OF_A_ROUND = 8, 3, 1.5
 _MOST_NEIGHBOURS, _MOST_NAMED = 2000, 10

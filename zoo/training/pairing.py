@@ -8,7 +8,7 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
-from sympzoo.models.precision import require_resolved
+from sympzoo.models.running.precision import require_resolved
 from sympzoo.models.weights import checked_dtype
 from sympzoo.training.angles import with_turns
 

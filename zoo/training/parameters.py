@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.models import checks
+from sympzoo.models.cards.parameters import Condition, Parameter
+from sympzoo.models.cards.record import Interval
 from sympzoo.models.errors import SympzooError, unknown
-from sympzoo.models.estimate import Estimate
-from sympzoo.models.functions import named_parameters
+from sympzoo.models.families.estimate import Estimate
+from sympzoo.models.given.functions import named_parameters
 from sympzoo.models.model import Model
-from sympzoo.models.parameters import Condition, Parameter
-from sympzoo.models.record import Interval
 from sympzoo.models.weights import Draw, named_variables
 from sympzoo.training.freezing import listed
 

@@ -12,15 +12,15 @@ from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.training import outliers, thresholds
-from sympzoo.training.hidden import state_guesser
-from sympzoo.training.limits import limited_to_data
+from sympzoo.training.limits.builder import limited_to_data
 from sympzoo.training.pairing import pairs_for
-from sympzoo.training.problem import Problem
-from sympzoo.training.search import Search
+from sympzoo.training.recordings.hidden import state_guesser
+from sympzoo.training.recordings.windows import fit_windows, rough_fit
 from sympzoo.training.single_steps import fit_steps
 from sympzoo.training.sizing import fit_and_grow
+from sympzoo.training.solvers.problem import Problem
+from sympzoo.training.solvers.search import Search
 from sympzoo.training.starts import best_start, restarts
-from sympzoo.training.windows import fit_windows, rough_fit
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.training import thresholds
-from sympzoo.training.problem import Problem
-from sympzoo.training.search import Search, affordable_iterations
+from sympzoo.training.solvers.problem import Problem
+from sympzoo.training.solvers.search import Search, affordable_iterations
 
 
 def fit_steps(search: Search, starts: Iterable[Model], training: Problem, held_out: Pair) -> None:

@@ -12,9 +12,9 @@ from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.training import thresholds
 from sympzoo.training.growth import Size, enlarged, grow
-from sympzoo.training.problem import Problem
-from sympzoo.training.search import Search, affordable_iterations, operations
 from sympzoo.training.single_steps import fit_steps, subsample
+from sympzoo.training.solvers.problem import Problem
+from sympzoo.training.solvers.search import Search, affordable_iterations, operations
 
 
 def fit_and_grow(

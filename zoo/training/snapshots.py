@@ -15,11 +15,11 @@ from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model
 from sympzoo.models.weights import hash_arrays, named_arrays, weights_hash
 from sympzoo.storage import load, require_destination, save
-from sympzoo.training.evaluation import predicted
 from sympzoo.training.pairing import pairs_for
 from sympzoo.training.parameters import without_estimates
 from sympzoo.training.plan import Plan
-from sympzoo.training.search import Search
+from sympzoo.training.scoring.evaluation import predicted
+from sympzoo.training.solvers.search import Search
 
 SECONDS_BETWEEN_SNAPSHOTS = 20.0
 

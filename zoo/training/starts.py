@@ -7,7 +7,7 @@ import numpy as np
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Pair
 from sympzoo.training import thresholds
-from sympzoo.training.problem import Problem
+from sympzoo.training.solvers.problem import Problem
 
 
 def best_start(model: Model, problem: Problem, pairs: Pair, seed: int) -> Model:

@@ -1,0 +1,1 @@
+"""What a checkpoint says of its model, as plain data. Nothing here needs JAX."""

@@ -1,0 +1,1 @@
+"""Models whose weights depend on their parameters and on the step."""

@@ -1,0 +1,1 @@
+"""The terms that a user gives, as functions or as formulas."""

@@ -1,0 +1,1 @@
+"""From the step of one state to checked, compiled runs of many."""

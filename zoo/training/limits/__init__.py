@@ -1,0 +1,1 @@
+"""Finding where a trained model is valid."""

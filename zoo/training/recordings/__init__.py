@@ -1,0 +1,1 @@
+"""Fitting noisy or partly measured runs, by multiple shooting."""
