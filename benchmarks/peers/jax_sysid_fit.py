@@ -13,7 +13,7 @@ from jax_sysid.models import LinearModel, Model
 
 jax.config.update("jax_enable_x64", True)
 
-SEEDS, WIDTH, MOST_ROWS = 2, 16, 16_000
+SEEDS, WIDTH, MOST_ROWS = 4, 16, 16_000
 
 
 def read(path):

@@ -67,7 +67,7 @@ def first_structures(data):
 
 
 def test_the_ladders_start_from_the_order_and_the_delay_that_the_data_shows():
-    assert [each.dim for each in first_structures(modes(0, noise=0.01))] == [2, 6, 6]
+    assert [each.dim for each in first_structures(modes(0, noise=0.01))] == [6, 2, 6]
     assert [each.past_inputs for each in first_structures(modes(0, 1, 0.01))] == [0, 0, 0]
     late = modes(0, 1, 0.02, delay=7)
     assert {(each.dim, each.past_inputs) for each in first_structures(late)} == {(2, 8)}
@@ -86,15 +86,16 @@ def test_velocities_are_told_from_momenta(mass, expected):
     assert first_structures(data)[0].options.get("mass") == expected
 
 
-def climbed(monkeypatch, changes, error_of, seconds=100.0):
+def climbed(monkeypatch, changes, error_of, seconds=100.0, architectures=("phnn",)):
     """The search alone, with a made-up error and size for each structure and seed."""
 
     def tried(structure, change, data, *, seed, **_):
-        return Trial(structure, change, seed, *error_of(structure, seed), seconds=1.0), None
+        return Trial(structure, change, seed, *error_of(structure, seed), seconds=1.0)
 
     monkeypatch.setattr(search, "tried", tried)
-    climb = search._Climb(modes(0), seconds, 0, print)
-    climb.restart(climb.up(Ladder(Structure("phnn", 2, {}), changes, len(changes))))
+    climb = search._Climb(modes(0, rows=3000), seconds, 0, print)
+    firsts = [Structure(architecture, 2, {}) for architecture in architectures]
+    climb.settle([climb.up(Ladder(first, changes, len(changes))) for first in firsts])
     return climb
 
 
@@ -125,6 +126,25 @@ def test_seeds_are_tried_until_two_agree(monkeypatch):
     errors = {0: 0.5, 1000: 0.2, 2000: 0.9, 3000: 0.21}
     climb = climbed(monkeypatch, [], lambda _, seed: (errors[seed], 10))
     assert (len(climb.trials), climb.best.seed) == (4, 1000)
+
+
+@pytest.mark.parametrize(("luckiest", "winner"), [(0.09, "phnn"), (0.05, "neural_ode")])
+def test_a_structure_whose_seeds_scatter_wins_only_by_a_clear_margin(monkeypatch, luckiest, winner):
+    def error_of(structure, seed):
+        scattered = {0: 0.11, 3000: luckiest}.get(seed, 0.3 + seed / 1e4)
+        return 0.1 if structure.architecture == "phnn" else scattered, 10
+
+    climb = climbed(monkeypatch, [], error_of, architectures=("phnn", "neural_ode"))
+    assert climb.best.structure.architecture == winner
+
+
+def test_a_mass_keeps_no_spring_that_gains_little(monkeypatch):
+    def error_of(structure, _):
+        options = structure.options
+        return (0.06 if "free" in options else 0.05) / (1 + ("better" in options)), 10
+
+    climb = climbed(monkeypatch, [Change({"free": 1}, leeway=1.5), Change({"better": 1})], error_of)
+    assert climb.best.structure.options == {"free": 1, "better": 1}
 
 
 def test_no_fit_starts_that_the_budget_cannot_hold(monkeypatch):

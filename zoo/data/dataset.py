@@ -187,10 +187,15 @@ class Dataset:
         edges = np.flatnonzero(np.diff(self.dt > 0, prepend=False)).reshape(-1, 2)
         return [slice(start, stop + 1) for start, stop in edges.tolist()]
 
+    @property
+    def pair_starts(self) -> np.ndarray:
+        """The row at which each of `pairs` starts."""
+        complete = ~np.isnan(self.x).any(1)
+        return np.flatnonzero((self.dt[:-1] > 0) & complete[:-1] & complete[1:])
+
     def pairs(self) -> Pair:
         """Every step whose two ends were measured in full, along a leading axis."""
-        complete = ~np.isnan(self.x).any(1)
-        first = np.flatnonzero((self.dt[:-1] > 0) & complete[:-1] & complete[1:])
+        first = self.pair_starts
         inputs = () if self.u is None else (self.u[first], self.u[first + 1])
         dxdt = None if self.dxdt is None else self.dxdt[first]
         parameters = {name: values[first] for name, values in self.parameters.items()}

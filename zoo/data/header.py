@@ -124,7 +124,7 @@ _REMEDIES = {
     "state": "Name the states with `state=`, and if some have no column, pass `observed=`.",
 } | {
     option: f"Choose among them with `{option}=`."
-    for option in ("inputs", "parameters", "trajectory", "columns")
+    for option in ("inputs", "outputs", "parameters", "trajectory", "columns")
 }
 
 

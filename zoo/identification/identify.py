@@ -12,7 +12,7 @@ import numpy as np
 from sympzoo.data.dataset import Dataset
 from sympzoo.identification.ladders import Change, Ladder, ladders
 from sympzoo.identification.structure import Structure
-from sympzoo.identification.trials import Trial, tried
+from sympzoo.identification.trials import FEW_STEPS, Trial, tried
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.training.fitting import FitResult
@@ -25,7 +25,7 @@ _LEAST_GAIN = 1.01
 _FAR_BEHIND = 1.5  # Than the best of all, by its cost.
 _HELPS = 1.1
 _WORTH_A_RETRY = 3.0  # A change that failed may pay once the error has fallen by this factor.
-_SEEDS_AGREE, _MOST_SEEDS = 1.1, 8
+_SEEDS_AGREE, _MOST_SEEDS, _SEEDS_IF_SHORT = 1.1, 8, 4
 _SHARE_OF_ONE_FIT, _SHARE_OF_ONE_LADDER = 0.25, 0.75
 
 
@@ -91,13 +91,12 @@ def identify(
         climb = _Climb(part, checks.positive("max_seconds", max_seconds), seed, show)
         try:
             tops = [climb.up(ladder) for ladder in ladders(climb.data, known, lambda: climb.best)]
-            for top in sorted(filter(None, tops), key=lambda top: top.cost):
-                climb.restart(top)
+            climb.settle([top for top in tops if top])
             climb.refit(data)
         except KeyboardInterrupt:
-            if climb.result is None:
+            if climb.best is None:
                 raise
-    if (result := climb.result) is None or (chosen := climb.best) is None:
+    if (chosen := climb.best) is None or (result := chosen.result) is None:
         fault = next((trial.fault for trial in climb.trials if trial.fault), "Every one blew up.")
         raise SympzooError(f"No structure could be fitted to this data. {fault}")
     for warning in result.warnings:
@@ -126,7 +125,6 @@ class _Climb:
     def __post_init__(self) -> None:
         self.trials: list[Trial] = []
         self.best: Trial | None = None
-        self.result: FitResult | None = None
         self.out_of_time = False
         self._end = time.monotonic() + self.max_seconds
 
@@ -136,7 +134,7 @@ class _Climb:
         if self.best and self._is_finished(self.best.seconds):
             return None
         first = ladder.first
-        top = self._try(first, f"{first.architecture} with {first.dim} states", self.seed)
+        top = self._step(first, f"{first.architecture} with {first.dim} states")
         pending, failed, count = list(ladder.changes), list[tuple[Change, float]](), 1
         while pending := pending or _to_retry(failed, top):
             is_dropped = self._is_behind(top) and count >= ladder.trials_granted
@@ -156,20 +154,27 @@ class _Climb:
                 failed.append((change, top.error))
         return top
 
-    def restart(self, best: Trial) -> None:
-        """Fit a structure that may win from other weights, until a seed agrees with its best."""
-        if self._is_behind(best):
-            return
-        for attempt in range(1, _MOST_SEEDS):
-            if self._is_finished(best.seconds):
-                return
-            seed = 1000 * attempt + self.seed
-            trial = self._try(
-                best.structure, f"the best {best.structure.architecture}, seed={seed}", seed
-            )
-            if best.error / _SEEDS_AGREE < trial.error < best.error * _SEEDS_AGREE:
-                return
-            best = min(best, trial, key=lambda each: each.error)
+    def settle(self, tops: list[Trial]) -> None:
+        """Fit those that may win from other seeds too. Of close rivals, the most reliable wins.
+
+        The best of many seeds that scatter widely is likely to have been lucky in its score.
+        """
+        seeds = [self._restarts(top, _MOST_SEEDS) for top in sorted(tops, key=lambda top: top.cost)]
+        if rivals := [each for each in seeds if not self._is_behind(each[0])]:
+            self.best = min(rivals, key=lambda each: each[len(each) // 2].cost)[0]
+
+    def _restarts(self, first: Trial, most_seeds: int) -> list[Trial]:
+        """The fits of a structure, best first, from as many seeds as it takes for two to agree."""
+        structure = first.structure
+        while True:
+            trials = [trial for trial in self.trials if trial.structure == structure]
+            trials.sort(key=lambda trial: trial.error)
+            agree = len(trials) > 1 and trials[1].error < _SEEDS_AGREE * trials[0].error
+            is_settled = agree or len(trials) >= most_seeds or self._is_behind(trials[0])
+            if is_settled or self._is_finished(first.seconds):
+                return trials
+            seed = 1000 * len(trials) + self.seed
+            self._try(structure, f"    {structure.architecture} again, seed={seed}", seed)
 
     def refit(self, data: Dataset) -> None:
         """Fit the best structure to the whole recording, if the trials saw only a part."""
@@ -178,10 +183,10 @@ class _Climb:
         if self._has_time(best.seconds * math.sqrt(len(data) / len(self.data))):
             options: Any = {"seed": best.seed, "fit_seed": self.seed, "seconds": self._seconds_left}
             self.show("fitting the best structure to all the data")
-            trial, result = tried(best.structure, "the best, on all the data", data, **options)
+            trial = tried(best.structure, "the best, on all the data", data, **options)
             self.trials.append(trial)
             if trial.error < _FAR_BEHIND * best.error:
-                self.best, self.result = trial, result
+                self.best = trial
 
     def _try_change(self, start: Trial, change: Change) -> Trial | None:
         options, structure = dict(change.options), start.structure
@@ -191,17 +196,22 @@ class _Climb:
         if changed == structure or not change.suits(start):
             return None
         words = ", ".join(f"{name}={value!r}" for name, value in options.items())
-        return self._try(changed, f"  {words or f'without {change.drops}'}", self.seed)
+        return self._step(changed, f"  {words or f'without {change.drops}'}")
+
+    def _step(self, structure: Structure, change: str) -> Trial:
+        """On a short recording the seed matters most, and another costs little once compiled."""
+        trial = self._try(structure, change, self.seed)
+        return self._restarts(trial, _SEEDS_IF_SHORT)[0] if len(self.data) <= FEW_STEPS else trial
 
     def _try(self, structure: Structure, change: str, seed: int) -> Trial:
         best = f", best error {100 * self.best.error:.3g}%" if self.best else ""
         self.show(f"trial {len(self.trials) + 1}{best}: {change.strip()}")
         seconds = min(self._seconds_left, _SHARE_OF_ONE_FIT * self.max_seconds)
         options: Any = {"seed": seed, "fit_seed": self.seed, "seconds": seconds}
-        trial, result = tried(structure, change, self.data, **options)
+        trial = tried(structure, change, self.data, **options)
         self.trials.append(trial)
         if _LEAST_GAIN * trial.cost < (self.best.cost if self.best else math.inf):
-            self.best, self.result = trial, result
+            self.best = trial
         return trial
 
     @property

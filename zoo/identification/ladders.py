@@ -27,6 +27,7 @@ _FAST_SAMPLING = 8  # In rows for a radian. A mass on no spring wanders more slo
 _NO_ROW_MATTERS = 200  # In rows for a radian, too. A shift by one row is then 0.5% of a signal.
 _ROUGHLY_RIGHT = 0.1  # Beside a larger error, no detail shows.
 _NO_SWING = 0.7  # A mode with a larger damping ratio has no resonance.
+_DECAYS_IN_A_RECORDING = 5
 # A faint spring always hides some drift on the recorded path, and pulls wrongly on any other.
 _LEEWAY_OF_NO_SPRING = 1.5
 
@@ -121,16 +122,19 @@ def ladders(
         changes += [Change({"width": 16 if len(data) > FEW_STEPS else 4}), *last]
         return Ladder(first("neural_ode", dim, width=8, **clipped), changes, 1 if data.dim else 2)
 
-    resonances = np.count_nonzero(-poles.real < _NO_SWING * np.abs(poles)) // 2
-    has_many_modes = not data.dim and resonances > channels and linear_error < _ROUGHLY_RIGHT
-    if has_many_modes:
+    resonances = poles[(poles.imag > 0) & (-poles.real < _NO_SWING * np.abs(poles))]
+    # Modes that never die away may only be the harmonics of a test that repeats itself.
+    are_real = data.u is None or (-resonances.real * len(data) > _DECAYS_IN_A_RECORDING).all()
+    may_be_modes = not data.dim and are_real
+    has_many = may_be_modes and len(resonances) > channels and linear_error < _ROUGHLY_RIGHT
+    if has_many:
         yield modes()
     if data.dim % 2 == 0:
         yield mechanism()
-    if data.dim % 2 or not resonances:
+    if data.dim % 2 or not len(resonances):
         yield storages()
     is_ahead = (trial := best()) is None or _GAIN_OF_MODES * linear_error < trial.error
-    if is_ahead and not (data.dim or has_many_modes):
+    if may_be_modes and is_ahead and not has_many:
         yield modes()
     yield baseline()
 

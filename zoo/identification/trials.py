@@ -36,6 +36,7 @@ class Trial:
         seconds: On the wall clock.
         fault: Why it could not be fitted, if so.
         is_final: Whether it leaves nothing to explain but rounding, or white noise.
+        result: Of its fit, unless that failed.
     """
 
     structure: Structure
@@ -46,6 +47,7 @@ class Trial:
     seconds: float
     fault: str | None = None
     is_final: bool = False
+    result: FitResult | None = dataclasses.field(default=None, repr=False)
 
     @property
     def cost(self) -> float:
@@ -56,7 +58,7 @@ class Trial:
 
 def tried(
     structure: Structure, change: str, data: Dataset, *, seed: int, fit_seed: int, seconds: float
-) -> tuple[Trial, FitResult | None]:
+) -> Trial:
     """Every fit with one `fit_seed` holds out the same rows."""
     began, is_short = time.monotonic(), len(data) <= FEW_STEPS
     structure = structure.having(**_ON_ALL_ROWS) if is_short else structure
@@ -76,9 +78,9 @@ def tried(
             error *= optimism(result.solutions[-1], _ON_ALL_ROWS["penalty"])
     except SympzooError as fault:
         spent = time.monotonic() - began
-        return Trial(structure, change, seed, math.inf, 0, spent, str(fault)), None
+        return Trial(structure, change, seed, math.inf, 0, spent, str(fault))
     spent = time.monotonic() - began
-    return Trial(structure, change, seed, error, weights, spent, is_final=is_final), result
+    return Trial(structure, change, seed, error, weights, spent, is_final=is_final, result=result)
 
 
 def _held_out_error(result: FitResult) -> tuple[float, bool]:

@@ -37,8 +37,7 @@ def with_turns(model: Model, data: Dataset, like: Dataset | None = None) -> Data
     advances = _as_predicted(model, pairs)
     if advances is None:
         advances = _from_neighbours(model, pairs, like)
-    complete, turns = ~np.isnan(data.x).any(1), np.zeros_like(data.x)
-    ends = 1 + np.flatnonzero((data.dt[:-1] > 0) & complete[:-1] & complete[1:])
+    ends, turns = data.pair_starts + 1, np.zeros_like(data.x)
     turns[ends[:, None], angles] = np.round((advances - (pairs.x_next - pairs.x)[:, angles]) / TURN)
     total, first_rows = np.cumsum(turns, 0), np.searchsorted(data.run_numbers, data.run_numbers)
     return dataclasses.replace(data, x=data.x + TURN * (total - total[first_rows]), has_turns=True)

@@ -130,8 +130,7 @@ def _gross_steps(problem: Problem, penalty: float) -> tuple[np.ndarray, np.ndarr
 
 def _rows_to_blame(data: Dataset, gross: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Marks the rows that explain the gross steps."""
-    complete, runs = ~np.isnan(data.x).any(1), data.run_numbers
-    firsts = np.flatnonzero((data.dt[:-1] > 0) & complete[:-1] & complete[1:])
+    firsts, runs = data.pair_starts, data.run_numbers
     error_from, rows = np.full(len(data.t), np.inf), np.zeros(len(data.t), bool)
     error_from[firsts], firsts = errors, firsts[gross]
     apart = (np.diff(firsts) > thresholds.MAX_OUTLIER_BURST) | (np.diff(runs[firsts]) > 0)

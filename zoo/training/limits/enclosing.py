@@ -28,7 +28,7 @@ _DEGREES = (2, 3, 4, 6, 8)
 _MOST_MONOMIALS = 240
 _FEWEST_AXES, _MOST_AXES = 2, 6
 
-_TOLERATED_EXCESS = 1.6  # A region's edge is trained to lie at an excess of one.
+TOLERATED_EXCESS = 1.6  # A region's edge is trained to lie at an excess of one.
 _TOLERATED_SHARE = 0.001
 _WANTED_COVERAGE = 0.7
 _ROOM = 1.15  # The least factor between the reach of a kept state and that of the edge.
@@ -112,7 +112,7 @@ def enclose(
     kept = convex.wrapped(kept)
     some = kept[rng.permutation(len(kept))[:_KEPT_IN_TRAINING]]
     # No region can leave out errors that the kept states have themselves.
-    tolerated = _TOLERATED_EXCESS * max(1.0, excess(some).max())
+    tolerated = TOLERATED_EXCESS * max(1.0, excess(some).max())
     domain, fresh = convex, Probes.at(_spread_over(convex, some, rng), excess)
     if fresh.stay_within(tolerated):
         return domain, fresh

@@ -12,12 +12,11 @@ from sympzoo.models.cards.limits import MARGIN
 from sympzoo.models.cards.shapes import Box
 from sympzoo.models.cards.symmetric_shapes import WINDOW, EverySite, Revolved
 from sympzoo.models.sympnets.chain import ChainConfig
-from sympzoo.training.limits.enclosing import Excess, Probes, enclose
+from sympzoo.training.limits.enclosing import TOLERATED_EXCESS, Excess, Probes, enclose
 
 _INNERMOST = 100
 
 _ENOUGH_SITES, _PROBED_SITES, _FEWEST_PROBES = 1_000_000, 8000, 16
-_TOLERATED_EXCESS = 1.6
 # A long chain in a long run has hot spots that no data holds. The limits admit those that arise at
 # one in so many sites and steps, unless their error exceeds this share of a site's motion.
 _RAREST_SPOT, _WORST_SPOT = 1e-10, 3e-3
@@ -59,7 +58,7 @@ def chain_domain(
     """
     rng, (states, conditions) = np.random.default_rng(0), np.split(kept, [config.dim], axis=1)
     chosen = rng.integers(len(kept), size=max(_FEWEST_PROBES, 2 * _PROBED_SITES // config.dim))
-    tolerated = _TOLERATED_EXCESS * max(1.0, excess(kept[chosen]).max())
+    tolerated = TOLERATED_EXCESS * max(1.0, excess(kept[chosen]).max())
 
     def probed(shape: EverySite) -> Probes:
         return Probes.at(np.hstack([shape.sample(len(chosen), rng), conditions[chosen]]), excess)
