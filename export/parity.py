@@ -10,7 +10,7 @@ import numpy as np
 
 from sympzoo.export.formats import format_of
 from sympzoo.export.graph import SHORT_STATE
-from sympzoo.export.interface import Arrays, Engine, Options, Step
+from sympzoo.export.interface import JACOBIANS, Arrays, Engine, Options, Step
 from sympzoo.export.probes import Probes, rows
 from sympzoo.export.report import Check, ParityReport, largest_error
 from sympzoo.export.runtimes import engines_in
@@ -119,9 +119,7 @@ def _error(probes: Probes, name: str, found: np.ndarray, expected: np.ndarray) -
 def _unit(probes: Probes, name: str) -> np.ndarray:
     """The size by which an output's errors are measured."""
     sizes = np.abs(probes.outputs[name]) + 1e-300
-    if name.endswith("jacobian") and not name.startswith(
-        "y_"
-    ):  # Each column is a change of the state.
+    if name in JACOBIANS.values():  # Each column is a change of the state.
         unit = probes.unit.reshape(-1, *[1] * (sizes.ndim - 2))
         return unit * (sizes / unit).max((0, 1))
     return probes.unit if name in ("x_next", "path") else sizes.max()

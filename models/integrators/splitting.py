@@ -19,3 +19,9 @@ def drifts_and_kicks(order: SplittingOrder, substeps: int = 1) -> tuple[np.ndarr
     outer = _OUTER_VERLET_STEPS[order]
     kicks = np.tile([*outer, 1.0 - 2 * sum(outer), *outer[::-1]], substeps) / substeps
     return np.convolve(kicks, [0.5, 0.5]), kicks
+
+
+def shares_in_turn(order: SplittingOrder, substeps: int = 1) -> np.ndarray:
+    """The same as one sequence: a drift, a kick, a drift, and so on."""
+    drifts, kicks = drifts_and_kicks(order, substeps)
+    return np.insert(drifts, np.arange(1, len(drifts)), kicks)

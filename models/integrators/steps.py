@@ -12,7 +12,7 @@ from numpy.polynomial.polynomial import polyvander
 
 from sympzoo.models.integrators import schemes
 from sympzoo.models.integrators.solve import fixed_point
-from sympzoo.models.integrators.splitting import drifts_and_kicks
+from sympzoo.models.integrators.splitting import shares_in_turn
 from sympzoo.models.integrators.stages import StageField, at_stages
 from sympzoo.models.scaling import Scalar, State
 
@@ -74,8 +74,7 @@ def splitting(field: StageField, z: State, h: Scalar, *, flow: Step) -> State:
     For a conservative H = T(p) + V(q), `euler` is the exact flow and the step is symplectic.
     With damping or a force, `rk4` keeps the order. Time passes while q moves.
     """
-    drifts, kicks = drifts_and_kicks(4)
-    lengths = np.insert(drifts, np.arange(1, len(drifts)), kicks)
+    lengths = shares_in_turn(4)
     moves_q = np.arange(len(lengths)) % 2 == 0
     parts = moves_q[:, None] == (np.arange(len(z)) < len(z) // 2)
     spans = lengths * moves_q

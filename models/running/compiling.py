@@ -45,6 +45,10 @@ _SELF_CONTAINED = frozenset(
 _MOST_WORK_FOR_ONE_KERNEL = 10_000
 _MOST_OPERATIONS_IN_A_FIT = 1500  # A kernel of so many takes some seconds to compile.
 
+MOST_KEPT_VERSIONS = 64
+"""Of one function. Each new model compiles its own, which takes megabytes and dozens of the 65,530
+memory maps that Linux allows, and JAX would keep thousands."""
+
 with jax.core.eval_context():
     _UNTRACED = get_opaque_trace_state()
 
@@ -61,7 +65,15 @@ def compiled(
     jit = functools.partial(jax.jit, static_argnames=static)
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        nested, large = jit(function), jit(function, compiler_options=options)
+        traces = 0
+
+        @functools.wraps(function)
+        def counted(*arguments: Any, **keywords: Any) -> Any:
+            nonlocal traces
+            traces += 1
+            return function(*arguments, **keywords)
+
+        nested, large = jit(counted), jit(counted, compiler_options=options)
 
         @functools.partial(jit, compiler_options=options | _AS_ONE_KERNEL)
         def one_kernel(*arguments: Any, **keywords: Any) -> tuple[Any, Any]:
@@ -73,8 +85,13 @@ def compiled(
 
         @functools.wraps(function)
         def run(*arguments: Any, small: bool = False, **keywords: Any) -> Any:
+            nonlocal traces
             if under_a_trace():
                 return nested(*arguments, **keywords)
+            if traces > MOST_KEPT_VERSIONS:
+                traces = 0
+                for each in (nested, large, one_kernel):
+                    each.clear_cache()
             if small and on_one_cpu():
                 return one_kernel(*arguments, **keywords)[0]
             return large(*arguments, **keywords)

@@ -123,7 +123,7 @@ class ChainSympNet(KickNet):
         config = ChainConfig.parse(card.settings | {"dim": dim, "ends": ends or old.ends})
         if config.ends != old.ends and (old.on_site or old.neighbours > 1):
             raise SympzooError(
-                "A chain with `on_site=True` or further `neighbours=` is right only for the ends "
+                "A chain with on_site, or with further neighbours, is right only for the ends "
                 "that it was fitted with."
             )
         copy = type(self)(config, draw=Draw(dtype=self.dtype))
@@ -235,5 +235,5 @@ def _mismatches(steps: Steps, config: ChainConfig) -> Iterator[str]:
     for changes in {"ends": ends}, {"on_site": True}, {"ends": ends, "on_site": True}:
         errors = _regression(steps, replace(config, **changes), gain)[1]
         if fits_better(errors, usual, steps.gradient):
-            options = " and ".join(f"`{name}={value!r}`" for name, value in changes.items())
+            options = " and ".join(f"{name}={value!r}" for name, value in changes.items())
             yield f"The data seems to be of another kind of chain. Create the model with {options}."

@@ -84,7 +84,7 @@ class GeneralSympNet(SympNet):
         if self.linear_part is not None and not has_one_step(pairs):
             raise SympzooError(
                 "The model's linear part belongs to one step, and the data has several. Fit a new "
-                "model, without `linear_part=True`."
+                "model, without the option linear_part."
             )
         is_open = self.config.linear_part is None and not self.scaling.was_adopted
         # A linear model has all of its step in closed form anyway.

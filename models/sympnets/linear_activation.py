@@ -1,6 +1,6 @@
 """The LA-SympNet: linear shears, with activations between them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax.numpy as jnp
 import msgspec
@@ -8,12 +8,17 @@ import numpy as np
 
 from sympzoo.models.config import Layers
 from sympzoo.models.sympnets.general import GeneralConfig, GeneralSympNet
-from sympzoo.models.sympnets.one_sided import Activations, OneSided, Quadratic
-from sympzoo.models.sympnets.ridge_sum import (
-    Activation,
-    alternating,
+from sympzoo.models.sympnets.one_sided import (
+    Activations,
+    OneSided,
+    PackedQuadratic,
+    Quadratic,
+    unpacked,
 )
+from sympzoo.models.sympnets.ridge_sum import Activation, alternating
 from sympzoo.models.weights import Draw
+
+_MOST_UNPACKED_AT_ONCE = 64  # In rows of a matrix.
 
 
 class LAConfig(GeneralConfig, frozen=True, kw_only=True):
@@ -43,14 +48,12 @@ class LASympNet(GeneralSympNet):
 
     def stacks(self) -> tuple[OneSided, ...]:
         n, layers = self.dim // 2, self.config.layers
-        place = np.zeros((n, n), int)
-        place[np.triu_indices(n)] = np.arange(n * (n + 1) // 2)
-        matrices = self.triangles[...][..., np.maximum(place, place.T)]
         biases = jnp.pad(self.biases[...], ((0, max(0, self.config.sublayers - 2)), (0, 0), (0, 0)))
-        shears = [
-            OneSided(np.full(layers, sublayer % 2 == 1), Quadratic(matrix, bias))
-            for sublayer, (matrix, bias) in enumerate(zip(matrices, biases, strict=True))
-        ]
+        # Large matrices are unpacked one at a time, so that each is used while it is in the cache.
+        quadratics: list[Any] = [*map(PackedQuadratic, self.triangles[...], biases)]
+        if n <= _MOST_UNPACKED_AT_ONCE:
+            quadratics = [*map(Quadratic, unpacked(self.triangles[...], n), biases)]
+        shears = [OneSided(np.full(layers, i % 2 == 1), each) for i, each in enumerate(quadratics)]
         # No activation follows the last block.
         amplitudes = jnp.pad(self.amplitudes[...], ((0, 1), (0, 0)))
         activations = Activations(amplitudes, self.config.activation)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from sympzoo.models.scaling import Scalar, State
 from sympzoo.models.sympnets.ridge_sum import ACTIVATIONS, ANTIDERIVATIVES, Activation
@@ -22,6 +23,26 @@ class Quadratic(NamedTuple):
 
     def gradient(self, s: jax.Array) -> jax.Array:
         return self.matrix @ s + self.bias
+
+
+class PackedQuadratic(NamedTuple):
+    """The same, from the upper triangle of its matrix."""
+
+    triangle: jax.Array
+    bias: jax.Array
+
+    def __call__(self, s: jax.Array) -> Scalar:
+        return Quadratic(unpacked(self.triangle, len(s)), self.bias)(s)
+
+    def gradient(self, s: jax.Array) -> jax.Array:
+        return (unpacked(self.triangle, len(s)) * s).sum(1) + self.bias
+
+
+def unpacked(triangles: jax.Array, size: int) -> jax.Array:
+    """The symmetric matrices whose upper triangles lie, row after row, along the last axis."""
+    place = np.zeros((size, size), np.int32)
+    place[np.triu_indices(size)] = np.arange(triangles.shape[-1])
+    return triangles.at[..., np.maximum(place, place.T)].get(mode="promise_in_bounds")
 
 
 @jax.tree_util.register_dataclass
@@ -43,7 +64,7 @@ class OneSided(NamedTuple):
     """The Hamiltonian potential(q) if `on_q`, and otherwise potential(p)."""
 
     on_q: Any
-    potential: Quadratic | Activations
+    potential: Quadratic | PackedQuadratic | Activations
 
     def field(self, z: State) -> State:
         slope = self.potential.gradient(self._side(z))

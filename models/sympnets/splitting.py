@@ -5,10 +5,9 @@ from typing import Annotated
 import jax
 import jax.numpy as jnp
 import msgspec
-import numpy as np
 
 from sympzoo.models.config import Width
-from sympzoo.models.integrators.splitting import SplittingOrder, drifts_and_kicks
+from sympzoo.models.integrators.splitting import SplittingOrder, shares_in_turn
 from sympzoo.models.sympnets.one_sided import OneSided, Quadratic
 from sympzoo.models.sympnets.ridge_sum import (
     ANTIDERIVATIVES,
@@ -50,8 +49,7 @@ class SplittingSympNet(SympNet):
         self.amplitudes = draw.normal(2, config.width, scale=0.01, decay=0.01)
 
     def stacks(self) -> tuple[OneSided, RidgeSum]:
-        drifts, kicks = drifts_and_kicks(self.config.order, self.config.substeps)
-        shares = np.insert(drifts, np.arange(1, len(drifts)), kicks).astype(self.dtype)
+        shares = shares_in_turn(self.config.order, self.config.substeps).astype(self.dtype)
         on_q = alternating(len(shares))
 
         def by_stage(weights: jax.Array) -> jax.Array:

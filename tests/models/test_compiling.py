@@ -95,3 +95,17 @@ def test_ynnpack_is_kept_out_where_xla_would_call_it(options):
     if not calls_ynnpack({}):
         pytest.skip("XLA does not use YNNPACK on this machine")
     assert not calls_ynnpack(options)
+
+
+def test_old_versions_are_dropped_once_there_are_many(monkeypatch):
+    monkeypatch.setattr(compiling, "MOST_KEPT_VERSIONS", 3)
+    traced = []
+
+    @compiling.compiled()
+    def doubled(x):
+        traced.append(len(x))
+        return 2 * x
+
+    for length in (1, 2, 1, 2, 3, 4, 5, 1):
+        assert doubled(np.ones(length)).sum() == 2 * length
+    assert traced == [1, 2, 3, 4, 5, 1]

@@ -20,6 +20,7 @@ FORMS = {
     "networks": {"structure": "network", "damping": "network", "force": "state"},
     "constants": {"structure": "constant", "damping": "constant", "force": "both"},
     "separable": {"energy": "separable", "force": "periodic", "angles": [0]},
+    "local": {"energy": "local", "structure": "constant", "force": "time"},
     "polynomial": {"energy": "polynomial", "force": "local", "damping_on": [3]},
 }
 
@@ -204,3 +205,14 @@ def test_a_given_structure_that_is_not_skew_is_refused_by_fit():
     model = sz.create("phnn", dim=2, structure=lambda x: jnp.outer(x, x))
     with pytest.raises(sz.SympzooError, match="skew"):
         sz.fit(model, sz.Dataset.from_pairs(*random_states(2, 20, 2), 0.1))
+
+
+@given(seeds)
+def test_a_local_energy_is_a_sum_over_the_states_and_has_no_slope_at_rest(seed):
+    rest = np.array([0.3, -0.2, 0.1])
+    blank = sz.create("phnn", 3, structure="constant", energy="local", width=2, rest=rest)
+    model = randomized(blank, seed)
+    here, there = (np.asarray(jax.hessian(model.energy)(x)) for x in (rest, rest + 1))
+    assert np.abs(np.diag(here - there)).min() > 0
+    assert_close(there, np.diag(np.diag(there)), atol=1e-14)
+    assert_close(jax.grad(model.energy)(rest), 0 * rest, atol=1e-14)

@@ -137,3 +137,12 @@ def test_float64_is_never_narrowed_silently():
         for use in (lambda: sz.create("p_sympnet", 2), lambda: model([0, 0], 0.1)):
             with pytest.raises(sz.SympzooError, match="jax_enable_x64"):
                 use()
+
+
+def test_a_long_la_sympnet_takes_the_same_step_from_packed_matrices(monkeypatch):
+    model, x = random_model("la_sympnet"), random_states(4)
+    expected = model(x, 0.3)
+    monkeypatch.setattr("sympzoo.models.sympnets.linear_activation._MOST_UNPACKED_AT_ONCE", 1)
+    jax.clear_caches()
+    assert_close(model(x, 0.3), expected, atol=1e-14)
+    assert np.abs(expected - x).max() > 0.01

@@ -17,6 +17,7 @@ from sympzoo.identification.ladders import Change, Ladder, ladders
 from sympzoo.identification.structure import Structure
 from sympzoo.identification.trials import Trial
 from sympzoo.training.recordings.subspace import LinearModel
+from sympzoo.training.scoring.cross_validation import optimism
 
 DT, RATES, RATIOS = 0.05, np.array([2.0, 5.0, 9.0]), np.array([0.03, 0.02, 0.04])
 POLES = RATES * (-RATIOS + 1j * np.sqrt(1 - RATIOS**2))
@@ -50,6 +51,32 @@ def test_the_linear_model_is_stable_even_if_the_data_grows(order):
     assert np.linalg.eigvals(LinearModel.of(data, order).a).real.max() < 0
 
 
+def test_polishing_finds_the_poles_whose_free_runs_fit():
+    exact = LinearModel.of(data := modes(0, 1), 2)
+    wrong = dataclasses.replace(exact, a=np.where(exact.a < 0, 1.2 * exact.a, exact.a))
+    assert_close(upper_poles(np.linalg.eigvals(wrong.polished(data).a) / DT), POLES[:1], atol=1e-5)
+
+
+def test_the_estimated_error_on_unseen_stretches_is_that_of_fits_without_them():
+    """A step that is linear in its weights, for which the estimate is exact."""
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.normal(size=(48, 1)), axis=0)
+    x_next = x + 0.1 * x**2 + 0.01 * rng.normal(size=x.shape)
+    model = sz.create("neural_ode", 1, width=1, scheme="euler")
+    options = {"validation": 0, "penalty": 0, "keep_outliers": True, "freeze": ["*r", "*bias"]}
+    result = sz.fit(model, sz.Dataset.from_pairs(x, x_next, 1.0), **options)
+
+    def errors(fitted, scored):
+        line = np.polyfit(x[fitted, 0], x_next[fitted, 0], 1)
+        return np.polyval(line, x[scored, 0]) - x_next[scored, 0]
+
+    rows = np.arange(48)
+    unseen = [errors(np.delete(rows, each), each) for each in np.split(rows, 16)]
+    expected = np.linalg.norm(unseen) / np.linalg.norm(errors(rows, rows))
+    assert expected > 1.2
+    assert optimism(result.solutions[-1], 0.0) == pytest.approx(expected, rel=0.02)
+
+
 def test_six_states_behind_one_measured_one_find_the_true_poles_and_fit_again():
     def as_a_state(data):
         x = np.pad(data.y, ((0, 0), (0, 5)), constant_values=np.nan)
@@ -71,6 +98,14 @@ def test_the_ladders_start_from_the_order_and_the_delay_that_the_data_shows():
     assert [each.past_inputs for each in first_structures(modes(0, 1, 0.01))] == [0, 0, 0]
     late = modes(0, 1, 0.02, delay=7)
     assert {(each.dim, each.past_inputs) for each in first_structures(late)} == {(2, 8)}
+
+
+def test_a_system_with_no_resonance_is_tried_as_storages():
+    u = np.random.default_rng(0).normal(size=100).repeat(15)
+    y = signal.lfilter([0, 0.01], np.poly([0.9, 0.95]), u)
+    data = sz.Dataset.from_trajectories(DT * np.arange(1500), None, u, y=y)
+    assert "local" in [each.options.get("energy") for each in first_structures(data)]
+    assert "local" not in [each.options.get("energy") for each in first_structures(modes(0))]
 
 
 def test_a_sensor_that_saturates_is_modelled_so():

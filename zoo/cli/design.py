@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sympzoo as sz
-from sympzoo.cli.options import AsJson, Overwrite, Plot, numbers, option, print_figures
+from sympzoo.cli.options import AsJson, Overwrite, Plot, assignments, numbers, option, print_figures
+from sympzoo.cli.parameters import values_and_inputs
 from sympzoo.cli.recordings import RecordingOptions
 from sympzoo.models.errors import SympzooError, unknown
 
@@ -145,23 +146,15 @@ def _parameters(settings: list[str], exported: list[str]) -> tuple[dict[str, Any
     """The constants and ranges, and the names of those that the export takes as inputs."""
     from sympzoo.systems.equations import constants_and_ranges
 
-    parameters, inputs = {}, []
-    for setting in settings:
-        name, equals, text = map(str.strip, setting.partition("="))
-        if not equals:
-            raise SympzooError(f"--set takes NAME=VALUE, got {setting!r}.")
-        parameters[name] = _number_or_range(text, f"--set {name}")
-    ranges = constants_and_ranges(parameters)[1]
-    for each in exported:
-        name, equals, text = map(str.strip, each.partition("="))
-        if name not in ranges:
-            raise SympzooError(f"--parameter {name} needs a range: --set {name}=LOW:HIGH.")
-        if equals:
-            value = _number_or_range(text, f"--parameter {name}")
-            parameters[name] = (value, ranges[name].low, ranges[name].high)
-        elif name not in inputs:
-            inputs.append(name)
-    return parameters, inputs
+    given, (values, inputs) = assignments(settings, "--set"), values_and_inputs(exported)
+    parameters = {name: _number_or_range(text, f"--set {name}") for name, text in given.items()}
+    ranges, fixed = constants_and_ranges(parameters)[1], assignments(values, "--parameter")
+    for name in (each for each in (*fixed, *inputs) if each not in ranges):
+        raise SympzooError(f"--parameter {name} needs a range: --set {name}=LOW:HIGH.")
+    for name, text in fixed.items():
+        value = _number_or_range(text, f"--parameter {name}")
+        parameters[name] = (value, ranges[name].low, ranges[name].high)
+    return parameters, list(dict.fromkeys(inputs))
 
 
 def _number_or_range(text: str, flag: str) -> Any:

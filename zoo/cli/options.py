@@ -37,18 +37,30 @@ def numbers(text: str, option: str) -> list[float]:
         raise SympzooError(f"{option} takes numbers between commas, got {text!r}.") from None
 
 
+def assignments(settings: list[str] | None, flag: str) -> dict[str, str]:
+    """The text that each NAME=VALUE gives to its name."""
+    found: dict[str, str] = {}
+    for setting in settings or []:
+        name, equals, text = map(str.strip, setting.partition("="))
+        if not equals:
+            raise SympzooError(f"{flag} takes NAME=VALUE, got {setting!r}.")
+        if found.setdefault(name, text) != text:
+            raise SympzooError(f"{flag} gives {name} two values.")
+    return found
+
+
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     """`--set` values as options. Each is JSON, such as 24, true or [0,0], or else plain text."""
-    options = {}
-    for setting in settings or []:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise SympzooError(f"--set takes NAME=VALUE, got {setting!r}.")
+
+    def parsed(text: str) -> Any:
         try:
-            options[name.strip()] = msgspec.json.decode(text)
+            return msgspec.json.decode(text)
         except msgspec.DecodeError:
-            options[name.strip()] = text.strip()
-    return options
+            return text
+
+    # A later value replaces an earlier one, as with any other option.
+    given = (each for one in settings or [] for each in assignments([one], "--set").items())
+    return {name: parsed(text) for name, text in given}
 
 
 def with_flags(message: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import sympzoo as sz
-from sympzoo.cli.options import numbers
+from sympzoo.cli.options import assignments, numbers
 from sympzoo.models.errors import SympzooError
 
 Values = Annotated[
@@ -34,27 +34,14 @@ FirstValues = Annotated[
 
 def declared(settings: list[str] | None) -> dict[str, list[float]]:
     """The `parameters` of a new model."""
-    values = {}
-    for setting in settings or []:
-        key, equals, text = map(str.strip, setting.partition("="))
-        if not equals or "," in text or key in values:
-            raise SympzooError(f"--parameter takes NAME=VALUE once for each name, got {setting!r}.")
-        values[key] = numbers(text.replace(":", ","), f"--parameter {key}")
-    return values
+    given = _one_each(settings).items()
+    return {key: numbers(text.replace(":", ","), f"--parameter {key}") for key, text in given}
 
 
 def load_with(name: str, settings: list[str] | None) -> "sz.Model":
     """A model with the values of `--parameter`."""
-    values = {}
-    for setting in settings or []:
-        key, equals, text = map(str.strip, setting.partition("="))
-        if not equals or "," in text:
-            raise SympzooError(
-                f"--parameter takes one NAME=VALUE, got {setting!r}. Repeat it for each parameter."
-            )
-        if key in values:
-            raise SympzooError(f"--parameter gives {key} two values.")
-        (values[key],) = numbers(text, f"--parameter {key}")
+    given = _one_each(settings).items()
+    values = {key: numbers(text, f"--parameter {key}")[0] for key, text in given}
     model = sz.load(name)
     return model.with_parameters(**values) if values else model
 
@@ -63,3 +50,11 @@ def values_and_inputs(settings: list[str] | None) -> tuple[list[str], list[str]]
     """The settings that give a value, and the bare names."""
     values = [each for each in settings or [] if "=" in each]
     return values, [each.strip() for each in settings or [] if "=" not in each]
+
+
+def _one_each(settings: list[str] | None) -> dict[str, str]:
+    for setting in (each for each in settings or [] if "," in each):
+        raise SympzooError(
+            f"--parameter takes one NAME=VALUE, got {setting!r}. Repeat it for each parameter."
+        )
+    return assignments(settings, "--parameter")

@@ -9,17 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from sympzoo.data.turns import TURN
+from sympzoo.data.turns import TURN, wrapped
 from sympzoo.models.scaling import centre_and_spread
 
 _MOST_IN_TREE = 3000
 _TREND_ROUNDS = 4
 _ROUGH_LINKS = 0.01  # The data is too thin if more of the links differ by a quarter turn.
-
-
-def nearest_turn(angle: np.ndarray) -> np.ndarray:
-    """The angle, moved by whole turns to lie between −π and π."""
-    return angle - TURN * np.round(angle / TURN)
 
 
 def smooth_advances(x: np.ndarray, x_next: np.ndarray, angles: Sequence[int]) -> np.ndarray:
@@ -44,15 +39,15 @@ def smooth_advances(x: np.ndarray, x_next: np.ndarray, angles: Sequence[int]) ->
         trend = np.zeros(len(x))
         for _ in range(_TREND_ROUNDS):
             rest = advance - trend
-            links = nearest_turn(rest[children] - rest[parents])
+            links = wrapped(rest[children] - rest[parents])
             trend += features @ np.linalg.lstsq(changes, links, rcond=1e-6)[0]
         rest = advance - trend
-        links = nearest_turn(rest[children] - rest[parents])
+        links = wrapped(rest[children] - rest[parents])
         if np.mean(np.abs(links) > TURN / 4) > _ROUGH_LINKS:
             return np.full(len(x), np.nan)
         for child, parent, link in zip(children, parents, links, strict=True):
             rest[child] = rest[parent] + link
-        lifted = trend + rest[nearest] + nearest_turn(rest - rest[nearest])
+        lifted = trend + rest[nearest] + wrapped(rest - rest[nearest])
         return lifted - TURN * np.round(np.median(lifted) / TURN)
 
     return np.column_stack([smooth(x_next[:, i] - x[:, i]) for i in angles])

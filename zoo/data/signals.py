@@ -50,6 +50,11 @@ def warmup_rows(data: Dataset) -> int:
     return max(rows_per_radian(data), 4 * data.dim // len(data.observed))
 
 
+def hides_only_rates(data: Dataset) -> bool:
+    """Whether each hidden state can be the rate of a measured one."""
+    return 2 * np.count_nonzero(data.hidden) <= data.dim
+
+
 def filled(data: Dataset, pace: int) -> Dataset:
     """A copy with a guess for every value that was not measured, smoothed over `pace` rows.
 

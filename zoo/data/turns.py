@@ -8,6 +8,11 @@ TURN = 2 * np.pi
 WIDEST = 1.025  # In turns. Noise takes a wrapped angle a little past its ends.
 
 
+def wrapped(angle: np.ndarray) -> np.ndarray:
+    """The angle, moved by whole turns to lie between −π and π."""
+    return (angle + np.pi) % TURN - np.pi
+
+
 def seem_to_wrap(x: np.ndarray, is_step: np.ndarray, turn: float = TURN) -> np.ndarray:
     """For each column, whether it spans one turn and jumps across it."""
     jump = np.fmax.reduce(np.abs(np.diff(x, axis=0))[is_step[:-1]], initial=0.0)

@@ -25,7 +25,7 @@ _LEAST_GAIN = 1.01
 _FAR_BEHIND = 1.5  # Than the best of all, by its cost.
 _HELPS = 1.1
 _WORTH_A_RETRY = 3.0  # A change that failed may pay once the error has fallen by this factor.
-_SEEDS_AGREE, _MOST_SEEDS, _SEEDS_IF_SHORT = 1.1, 8, 4
+_SEEDS_AGREE, _MOST_SEEDS, _SEEDS_IF_SHORT = 1.1, 8, 5
 _SHARE_OF_ONE_FIT, _SHARE_OF_ONE_LADDER = 0.25, 0.75
 
 
@@ -161,7 +161,7 @@ class _Climb:
         """
         seeds = [self._restarts(top, _MOST_SEEDS) for top in sorted(tops, key=lambda top: top.cost)]
         if rivals := [each for each in seeds if not self._is_behind(each[0])]:
-            self.best = min(rivals, key=lambda each: each[len(each) // 2].cost)[0]
+            self.best = min(rivals, key=lambda each: _median(each).cost)[0]
 
     def _restarts(self, first: Trial, most_seeds: int) -> list[Trial]:
         """The fits of a structure, best first, from as many seeds as it takes for two to agree."""
@@ -199,9 +199,12 @@ class _Climb:
         return self._step(changed, f"  {words or f'without {change.drops}'}")
 
     def _step(self, structure: Structure, change: str) -> Trial:
-        """On a short recording the seed matters most, and another costs little once compiled."""
-        trial = self._try(structure, change, self.seed)
-        return self._restarts(trial, _SEEDS_IF_SHORT)[0] if len(self.data) <= FEW_STEPS else trial
+        """On a short recording the seeds scatter widely, so the median one stands for them."""
+        before, trial = self.best, self._try(structure, change, self.seed)
+        if len(self.data) <= FEW_STEPS and math.isfinite(trial.error):
+            trial = _median(self._restarts(trial, _SEEDS_IF_SHORT))
+            self.best = min(before or trial, trial, key=lambda each: each.cost)
+        return trial
 
     def _try(self, structure: Structure, change: str, seed: int) -> Trial:
         best = f", best error {100 * self.best.error:.3g}%" if self.best else ""
@@ -229,6 +232,10 @@ class _Climb:
     def _is_finished(self, seconds: float, end: float = math.inf) -> bool:
         """Whether nothing but noise is left to explain, or no time for a fit of this length."""
         return (self.best is not None and self.best.is_final) or not self._has_time(seconds, end)
+
+
+def _median(trials: list[Trial]) -> Trial:
+    return trials[len(trials) // 2]
 
 
 def _to_retry(failed: list[tuple[Change, float]], top: Trial) -> list[Change]:

@@ -23,6 +23,8 @@ FEW_STEPS = 2000
 _ON_ALL_ROWS = {"validation": 0, "penalty": 30}
 
 _PRICE_OF_SIZE, _FREE_WEIGHTS = 0.1, 10  # Ten times the weights must cut the error by a fifth.
+# The error on unseen rows is then only estimated, and is too hopeful for a large model.
+_PRICE_IF_SHORT = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Trial:
     @property
     def cost(self) -> float:
         """What `identify` minimises: the error, with a price on size."""
-        size = (self.weights + _FREE_WEIGHTS) ** _PRICE_OF_SIZE
+        is_short = _ON_ALL_ROWS.items() <= self.structure.of_fit.items()
+        size = (self.weights + _FREE_WEIGHTS) ** (_PRICE_IF_SHORT if is_short else _PRICE_OF_SIZE)
         return max(self.error, thresholds.GOOD_ENOUGH) * size
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sympzoo.data.turns import wrapped
 from sympzoo.models.model import Model
 from sympzoo.plots.canvas import (
     Plane,
@@ -108,4 +109,4 @@ def _crossings(run: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
 def _wrapped(model: Model, states: np.ndarray) -> np.ndarray:
     is_angle = np.isin(np.arange(model.dim), model.angles)
-    return np.where(is_angle, (states + np.pi) % (2 * np.pi) - np.pi, states)
+    return np.where(is_angle, wrapped(states), states)

@@ -106,7 +106,12 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
             states = np.concatenate([states, ends])
             values = {name: np.tile(column, 2) for name, column in values.items()}
         model = limited_to_region(
-            model, pairs, family.flow, steps=family.steps, states=states, parameters=values or None
+            model,
+            pairs,
+            self.truth.ends_of,
+            steps=family.steps,
+            states=states,
+            parameters=values or None,
         )
         return model.with_card(dt=self.default_dt or family.steps[1])
 
@@ -175,7 +180,7 @@ class FamilyRecipe(Recipe, frozen=True, kw_only=True):
             parameters=values,
         )
         starts = Pair(pairs.x * change.state, None, pairs.dt * change.time, drive)
-        return starts._replace(x_next=family.flow(starts))
+        return starts._replace(x_next=self.truth.ends_of(starts))
 
     def _natural_units(self, model: Model, pairs: Pair) -> np.ndarray:
         """The unit of each state, in which all parameters but the ratios' own are one."""

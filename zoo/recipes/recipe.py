@@ -13,7 +13,6 @@ from sympzoo.factory import create, system
 from sympzoo.models.cards.limits import Limits
 from sympzoo.models.cards.record import Interval, Record
 from sympzoo.models.model import Model
-from sympzoo.models.pair import Pair
 from sympzoo.recipes import figures
 from sympzoo.systems.system import System
 from sympzoo.training.fitting import fit
@@ -82,14 +81,11 @@ class Recipe(Record, frozen=True, kw_only=True):
     def limited(self, model: Model, data_folder: Path | None) -> Model:
         """The trained model with the recipe's own steps, and the limits of all of its region."""
         truth, (shortest, longest) = self.truth, np.broadcast_to(self.dt, 2).tolist()
-
-        def flow(starts: Pair) -> np.ndarray:
-            t, u, *_ = starts.drive
-            return truth.flow(starts.x, starts.dt, t=0.0 if t is None else t, u=u)
-
         pairs = pairs_for(model, self.sample(_PAIRS_FOR_LIMITS, LIMITS_SEED))
         states = self.states_to_hold(model)
-        model = limited_to_region(model, pairs, flow, steps=(shortest, longest), states=states)
+        model = limited_to_region(
+            model, pairs, truth.ends_of, steps=(shortest, longest), states=states
+        )
         limits = model.card.limits or Limits()
         # Randomly drawn times stop just short of the span's ends, and runs start at its very first.
         return model.with_limits(replace(limits, time=limits.time and truth.time_span))

@@ -7,7 +7,6 @@ import numpy as np
 
 from sympzoo.data.dataset import Dataset
 from sympzoo.models.cards.record import Interval
-from sympzoo.models.pair import Pair
 from sympzoo.systems.system import System
 
 _MEMBERS = 150  # For one parameter. A member's region takes time to find, so states share them.
@@ -50,28 +49,11 @@ class SystemFamily:
                 training of a series in them. Otherwise they are uniform.
         """
         x, parameters = self.states(pairs, seed=seed, dense_at_ends=dense_at_ends)
-        rng, truth = np.random.default_rng([seed, 1]), self.member()
+        rng = np.random.default_rng([seed, 1])
         shortest, longest = self.steps
         shortest = max(shortest, _SHORTEST_SHARE * longest) if dense_at_ends else shortest
         dt = _drawn((shortest, longest), pairs, rng, dense_at_ends)
-        t = rng.uniform(*truth.time_span or (0.0, 0.0), pairs)
-        u = rng.uniform(*truth.input_range, (pairs, len(truth.input_names)))
-        return Dataset.from_pairs(
-            x,
-            truth.with_parameters(**parameters).flow(x, dt, t=t, u=u),
-            dt,
-            t=t,
-            u=u if truth.input_names else None,
-            state_names=truth.state_names,
-            input_names=truth.input_names or None,
-            parameters=parameters,
-        )
-
-    def flow(self, starts: Pair) -> np.ndarray:
-        """The true end of each step."""
-        x, drive = starts.x, starts.drive
-        truth = self.member().with_parameters(**drive.parameters or {})
-        return truth.flow(x, starts.dt, t=0.0 if drive.t is None else drive.t, u=drive.u)
+        return self.member().steps_from(x, dt, rng, parameters)
 
 
 def _drawn(ends: Interval, count: int, rng: np.random.Generator, dense_at_ends: bool) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.integrate import RK45
 
 from sympzoo.data.dataset import Dataset
+from sympzoo.data.turns import wrapped
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.integrators.steps import rk4
@@ -188,7 +189,7 @@ def _follower(
         with jax.enable_x64(True):
             paths = np.asarray(compiled(starts))
         with np.errstate(invalid="ignore"):
-            return np.where(is_angle, (paths + np.pi) % (2 * np.pi) - np.pi, paths)
+            return np.where(is_angle, wrapped(paths), paths)
 
     return follow, slice(None, None, phases)
 

@@ -15,6 +15,7 @@ from sympzoo.data.dataset import Dataset
 from sympzoo.models.canonical import apply_j
 from sympzoo.models.cards.record import Interval
 from sympzoo.models.errors import SympzooError, unknown
+from sympzoo.models.pair import Drive, Pair
 from sympzoo.models.scaling import Scalar, State
 
 
@@ -114,6 +115,12 @@ class System:
         with jax.enable_x64(True):
             return self.solve(*columns).reshape(*batch, self.dim)
 
+    def ends_of(self, starts: Pair) -> np.ndarray:
+        """`flow` from the start of each step, under its own drive and parameters."""
+        t, u, _, parameters = starts.drive
+        members = self.with_parameters(**parameters) if parameters else self
+        return members.flow(starts.x, starts.dt, t=0.0 if t is None else t, u=u)
+
     def solve(self, x: np.ndarray, dt: np.ndarray, t: np.ndarray, u: np.ndarray) -> np.ndarray:
         """`flow` for arrays with one leading axis. A system with a better method overrides it."""
 
@@ -151,13 +158,23 @@ class System:
         x = self.sample_states(pairs, seed=seed, region=region)
         rng = np.random.default_rng([seed, 1])
         shortest, longest = np.broadcast_to(self.dt if dt is None else dt, 2)
-        steps = longest - (longest - shortest) * rng.random(pairs)
-        t = rng.uniform(*self.time_span or (0.0, 0.0), pairs)
-        u = rng.uniform(*self.input_range, (pairs, len(self.input_names)))
+        return self.steps_from(x, longest - (longest - shortest) * rng.random(pairs), rng)
+
+    def steps_from(
+        self,
+        x: np.ndarray,
+        dt: np.ndarray,
+        rng: np.random.Generator,
+        parameters: Mapping[str, np.ndarray] | None = None,
+    ) -> Dataset:
+        """Exact steps from these states, at random times and under random inputs."""
+        t = rng.uniform(*self.time_span or (0.0, 0.0), len(x))
+        u = rng.uniform(*self.input_range, (len(x), len(self.input_names)))
         return Dataset.from_pairs(
             x,
-            self.flow(x, steps, t=t, u=u),
-            steps,
+            self.ends_of(Pair(x, None, dt, Drive(t, u, parameters=parameters))),
+            dt,
+            parameters=parameters,
             t=t,
             u=u if self.input_names else None,
             state_names=self.state_names,

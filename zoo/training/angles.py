@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.lifting import nearest_turn, smooth_advances
-from sympzoo.data.turns import TURN, WIDEST
+from sympzoo.data.lifting import smooth_advances
+from sympzoo.data.turns import TURN, WIDEST, wrapped
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.flow import FlowModel
 from sympzoo.models.model import Model, batched
@@ -29,8 +29,8 @@ def with_turns(model: Model, data: Dataset, like: Dataset | None = None) -> Data
     """
     if not model.angles or data.has_turns:
         return data
-    if wrapped := [i for i in data.wrapping() if i in model.angles]:
-        data = data.unwrapped(wrapped)
+    if jumping := [i for i in data.wrapping() if i in model.angles]:
+        data = data.unwrapped(jumping)
     pairs, angles = data.pairs(), list(model.angles)
     if not len(pairs.x):
         return data
@@ -50,7 +50,7 @@ def _as_predicted(model: Model, pairs: Pair) -> np.ndarray | None:
     x, x_next, dt, drive, _ = pairs.astype(model.dtype)
     predicted = np.asarray(batched(model, x, dt, model.signature.taken_from(drive)))
     with np.errstate(invalid="ignore"):
-        near = np.abs(nearest_turn(predicted - x_next)) < TURN / 8
+        near = np.abs(wrapped(predicted - x_next)) < TURN / 8
     if near[:, model.angles].mean() < _AGREEING_SHARE:
         return None
     return (np.where(near, predicted, x_next) - x)[:, model.angles]
@@ -70,7 +70,7 @@ def _from_neighbours(model: Model, pairs: Pair, like: Dataset | None) -> np.ndar
     found, again = np.split(smooth_advances(x, x_next, model.angles), [len(stored)])
     if len(known):
         found += np.median(known - again, axis=0)
-    shorter_way = nearest_turn(stored)
+    shorter_way = wrapped(stored)
     unclear = in_doubt & np.isnan(found[0]) & (np.abs(shorter_way).max(0) > _ALL_ROUND * TURN / 2)
     if unclear.any():
         raise SympzooError(

@@ -346,3 +346,9 @@ def test_the_motion_tracked_files_have_one_step_each():
 def test_the_states_may_be_named_by_a_frames_own_columns():
     frame = pd.DataFrame({"t": [0.0, 1.0], "a": [1.0, 2.0], "b": [3.0, 4.0]})
     assert sz.read_csv(frame, state=frame.columns[1:]).state_names == ("a", "b")
+
+
+@pytest.mark.parametrize("option", ["time", "inputs", "outputs", "parameters", "trajectory"])
+def test_a_misspelt_column_is_named_whatever_its_role(read, option):
+    with pytest.raises(sz.SympzooError, match=f"no column 'z'.*`{option}=`"):
+        read(CLEAN, **{option: "z"})

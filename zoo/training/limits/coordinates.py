@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from scipy.spatial import KDTree
 
+from sympzoo.data.turns import wrapped
 from sympzoo.models.cards.domain import joined
 from sympzoo.models.cards.parameters import Factors
 from sympzoo.models.model import Model
@@ -58,7 +59,7 @@ class Coordinates:
     def of(self, x: np.ndarray, pairs: Pair) -> np.ndarray:
         """The points of states under the parameters of these pairs."""
         values = guard.conditions(self._card, pairs.drive.parameters)
-        x = np.where(self._turning, (x + np.pi) % (2 * np.pi) - np.pi, x)
+        x = np.where(self._turning, wrapped(x), x)
         return joined(x / self.units(pairs).state, [values[name] for name in self.conditions])
 
     def steps_from(self, points: np.ndarray, dt: float) -> Pair:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag, null_space
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.signals import filled, rows_per_radian, warmup_rows, with_rates
+from sympzoo.data.signals import filled, hides_only_rates, rows_per_radian, warmup_rows, with_rates
 from sympzoo.models.flow import FlowModel
 from sympzoo.models.model import Model
 from sympzoo.models.pair import Drive
@@ -33,7 +33,7 @@ def state_guesser(model: Model, training: Dataset) -> Callable[[Dataset], Datase
     pace, hidden = rows_per_radian(training), training.hidden
     if hidden.any() and isinstance(model, FlowModel) and model.defines_its_states:
         return lambda data: _by_inversion(model, filled(data, pace), data, pace)
-    if 2 * hidden.sum() <= model.dim:  # Each hidden state can be the rate of a measured one.
+    if hides_only_rates(training):
         return lambda data: filled(data, pace)
     if model.scaling.was_adopted:
         return lambda data: _by_own_runs(model, data)

@@ -9,7 +9,14 @@ import jax
 import numpy as np
 
 from sympzoo.data.dataset import Dataset
-from sympzoo.data.signals import as_states, filled, noise_level, rows_per_radian, warmup_rows
+from sympzoo.data.signals import (
+    as_states,
+    filled,
+    hides_only_rates,
+    noise_level,
+    rows_per_radian,
+    warmup_rows,
+)
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError
 from sympzoo.models.model import Model, failed_step
@@ -190,7 +197,7 @@ def _states_at(model: Model, data: Dataset, rows: np.ndarray, warmup: int) -> np
         return data.x[rows]
     # The warm-up rows alone, so that not even the first guess has seen what is to be forecast.
     early = data.only([slice(row + 1 - warmup, row + 1) for row in rows])
-    if 2 * data.hidden.sum() <= data.dim:
+    if hides_only_rates(data):
         guess = filled(early, rows_per_radian(data)).x
     else:  # The states may be any coordinates at all, so their middle is the safest start.
         guess = np.where(np.isnan(early.x), model.scaling.on_host()[0], early.x)

@@ -114,6 +114,8 @@ def report(result: FitResult) -> Report:
         errors = result.standard_errors
         free = [name for name, error in errors.items() if error == math.inf]
         figures |= _constants(model, terms, errors, free)
+        for name in {"damping", "friction"} - figures.keys():  # None of it is determined.
+            terms.pop(name, None)
         notes += [*model.remarks(), *_on_uncertainty(free, result.correlations)]
 
     if model.keeps_energy and (kept := _energy_kept(model, recording, warmup)) < _CLEAR_LOSS:
