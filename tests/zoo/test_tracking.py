@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import sympzoo as sz
 from sympzoo.cli import app
+from sympzoo.data.ensemble import read_ensemble
 from sympzoo.models.pair import Drive
 from sympzoo.models.running import blocks, rollout
 from sympzoo.models.running.layer_loop import laid_out_for
@@ -124,3 +125,10 @@ def test_the_command_writes_each_states_end_and_count(flight, tmp_path):
     run = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert run.stdout.splitlines() == ["q1,p1,survived", "5.0,1.0,5", "12.5,4.0,3"]
     assert "1 of 2 states" in run.stderr
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "inf"])
+def test_a_state_with_no_value_is_named_without_offering_to_take_it_as_missing(tmp_path, cell):
+    (tmp_path / "beam.csv").write_text(f"q,p\n1,0\n{cell},2\n3,4\n")
+    with pytest.raises(sz.SympzooError, match=r"line 3: q has no value\.$"):
+        read_ensemble(tmp_path / "beam.csv", ["q", "p"])

@@ -30,9 +30,9 @@ def read_ensemble(
     names = [*state, *parameters]
     opened = open_source(source, likely_names([names], columns), **opening)
     header, notes = opened.header.renamed(columns).for_names(names)
-    table = opened.read(header.positions(dict.fromkeys(names, "columns")), (), missing=False)
+    table = opened.read(header.positions(dict.fromkeys(names, "columns")), (), missing=True)
     table = table.without_empty_rows()
-    values = np.column_stack([cells.numbers(table, name, missing=False) for name in names])
+    values = np.column_stack([cells.numbers(table, name, missing=True) for name in names])
     for row, column in np.argwhere(np.isnan(values))[:1]:
         raise table.error(row, f"{names[column]} has no value.")
     given = dict(zip(parameters, values.T[len(state) :], strict=True))

@@ -24,6 +24,7 @@ _MOST_STATES = 32
 _LEAST_GAIN = 1.01
 _FAR_BEHIND = 1.5  # Than the best of all, by its cost.
 _HELPS = 1.1
+_RUNAWAY = 9.0  # An error of so many deviations is not worth a figure.
 _WORTH_A_RETRY = 3.0  # A change that failed may pay once the error has fallen by this factor.
 _SEEDS_AGREE, _MOST_SEEDS, _SEEDS_IF_SHORT = 1.1, 8, 5
 _SHARE_OF_ONE_FIT, _SHARE_OF_ONE_LADDER = 0.25, 0.75
@@ -50,7 +51,8 @@ class Identification(FitResult):
     def __str__(self) -> str:
         lines = [f"  {'error':>8}  weights  seconds  structure"]
         for trial in self.trials:
-            error = "failed" if trial.fault else f"{100 * trial.error:.3g}%"
+            error = f"{100 * trial.error:.3g}%" if trial.error < _RUNAWAY else "unstable"
+            error = "failed" if trial.fault else error
             mark, figures = "*" * (trial is self.chosen), f"{trial.weights:7}  {trial.seconds:7.0f}"
             lines.append(f"{mark:1} {error:>8}  {figures}  {trial.change}")
         lines.append(

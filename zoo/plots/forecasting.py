@@ -1,5 +1,7 @@
 """Pictures of forecasts against the data that they follow."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -34,7 +36,7 @@ def draw_state(forecast: Forecast, state: int, ax: Axes, rows_of: str = "row") -
     rows = np.arange(min(len(data.t), max(200, _MOST_RADIANS * rows_per_radian(data))))
     labelled(ax, f"Forecasts of {name}", rows_of, name)
     ax.plot(rows, data.measured[rows, state], ".", color="0.55", markersize=3, label="measured")
-    ax.plot(rows, forecast.predicted[rows, state], linewidth=1, label="forecast")
+    ax.plot(rows, forecast.predicted[rows, state], label="forecast", **_style(forecast))
     legend(ax)
 
 
@@ -43,5 +45,12 @@ def draw_residuals(forecast: Forecast, ax: Axes, rows_of: str = "row") -> None:
     for i in measured_states(forecast):
         measured = forecast.data.measured[:, i]
         errors = (forecast.predicted[:, i] - measured) / (np.nanstd(measured) or 1.0)
-        ax.plot(errors, linewidth=0.7, alpha=0.8, label=plain(list(forecast.measured_rmse)[i]))
+        ax.plot(errors, label=plain(list(forecast.measured_rmse)[i]), **_style(forecast))
     legend(ax)
+
+
+def _style(forecast: Forecast) -> dict[str, Any]:
+    """The ends of separate steps have no neighbours to draw a line to."""
+    if forecast.steps == 1:
+        return {"linestyle": "", "marker": "o", "markersize": 4, "fillstyle": "none", "mew": 0.6}
+    return {"linewidth": 0.8, "alpha": 0.9}

@@ -20,7 +20,7 @@ from sympzoo.plots.canvas import (
     times_of,
 )
 
-_MOST_IN_LEGEND = 10
+_MOST_IN_LEGEND, _INVISIBLE = 10, 30.0
 
 
 def time_series(
@@ -35,8 +35,10 @@ def time_series(
     runs = runs_of(model, states)
     times = times_of(model, runs, interval, t0)
     ax = labelled(ax, "States", "time", "")
-    for i, name in enumerate(model.card.state_names):
-        ax.plot(times, runs[..., i], f"C{i}", linewidth=0.9)[0].set_label(plain(name))
+    factors = _magnifications(runs) if model.dim <= _MOST_IN_LEGEND else np.ones(model.dim)
+    for i, (name, factor) in enumerate(zip(model.card.state_names, factors, strict=True)):
+        label = plain(name) + f" × {factor:,g}" * int(factor > 1)
+        ax.plot(times, factor * runs[..., i], f"C{i}", linewidth=0.9)[0].set_label(label)
     if model.dim <= _MOST_IN_LEGEND:
         legend(ax)
     return figure_of(ax)
@@ -85,6 +87,13 @@ def poincare_section(
             points = points[np.cos(points[:, k] - at) > 0]
         ax.plot(*_wrapped(model, points)[:, [i, j]].T, ".", markersize=2)
     return figure_of(ax)
+
+
+def _magnifications(runs: np.ndarray) -> np.ndarray:
+    """A power of ten for each state that, in its unit, would be a flat line beside the others."""
+    sizes = np.abs(runs).max((0, 1))
+    ratios = sizes.max() / np.where(sizes > 1e-12 * sizes.max(), sizes, np.inf)
+    return 10 ** np.floor(np.log10(np.where(ratios > _INVISIBLE, ratios, 1.0)))
 
 
 def _is_sampled_coarsely(points: np.ndarray) -> bool:

@@ -26,7 +26,7 @@ def fit_report(report: Report) -> Figure:
     """Forecasts against held-out data, their errors, the training, and what was learned."""
     known, terms = known_rows(report.recording, report.states)[0], report.terms
     drawings: list[Callable[[Report, Axes], None]] = [_forecasts, _errors, _training]
-    drawings += [_amplitude] * ("energy" not in terms)
+    drawings += [_amplitude] * ("energy" not in terms and report.forecast.steps > 1)
     drawings += [partial(_term, name, known, values) for name, values in terms.items()]
     axes = panels(len(drawings))
     for draw, ax in zip(drawings, axes, strict=True):
@@ -35,11 +35,15 @@ def fit_report(report: Report) -> Figure:
 
 
 def _forecasts(report: Report, ax: Axes) -> None:
-    draw_state(report.forecast, measured_states(report.forecast)[0], ax, "held-out row")
+    draw_state(report.forecast, measured_states(report.forecast)[0], ax, _rows_of(report))
 
 
 def _errors(report: Report, ax: Axes) -> None:
-    draw_residuals(report.forecast, ax, "held-out row")
+    draw_residuals(report.forecast, ax, _rows_of(report))
+
+
+def _rows_of(report: Report) -> str:
+    return "row" if report.result.held_out is report.result.data else "held-out row"
 
 
 def _training(report: Report, ax: Axes) -> None:

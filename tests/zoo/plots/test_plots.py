@@ -115,3 +115,16 @@ def test_the_budget_of_the_heat_equation_is_its_loss_of_potential():
 def test_a_panel_says_why_it_could_not_be_drawn():
     figure = overviews.of_model(sz.from_matrix([[-2, 0], [0, -0.5]], 1.0))
     assert "has not converged" in figure.axes[1].texts[0].get_text()
+
+
+def test_a_state_in_a_far_larger_unit_is_magnified_and_labelled_so():
+    figure = sz.plots.time_series(MODEL, PATH * [1, 1, 4000, 1000])
+    lines = figure.axes[0].lines
+    assert [line.get_label() for line in lines] == ["q1 × 1,000", "q2 × 1,000", "p1", "p2"]
+    assert_close(lines[0].get_ydata(), 1000 * PATH[:, 0], atol=1e-12)
+
+
+def test_forecasts_of_separate_steps_are_drawn_as_points():
+    pairs = sz.Dataset.from_pairs(PATH[:-1], PATH[1:], DT)
+    for ax in sz.plots.forecasts(sz.forecast(MODEL, pairs, warmup=1)).axes:
+        assert all(line.get_marker() != "None" for line in ax.lines)
