@@ -165,7 +165,9 @@ def emps_grey_box(options):
         parameters={"mass": 50.0, "viscous": 100.0, "coulomb": 10.0, "offset": -1.0},
         integrator="rk4",
     )
-    result = sz.fit(model, files_of("emps", options.folder)[1][0])
+    training, test = files_of("emps", options.folder)[1]
+    result = sz.fit(model, training)
+    print(f"  test RMSE {sz.forecast(result.model, test, warmup=20).rmse[0]:.3g}")
     for name, value in result.model.parameters.items():
         error, miss = result.standard_errors[name], value / builders[name] - 1
         print(f"  {name}: {value:.4g} ± {error:.2g}, {miss:+.1%} from its builders' value")

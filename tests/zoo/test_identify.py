@@ -16,6 +16,7 @@ from sympzoo.identification import identify as search
 from sympzoo.identification.ladders import Change, Ladder, ladders
 from sympzoo.identification.structure import Structure
 from sympzoo.identification.trials import Trial
+from sympzoo.models.weights import assign
 from sympzoo.training.recordings.subspace import LinearModel
 from sympzoo.training.scoring.cross_validation import optimism
 
@@ -63,7 +64,9 @@ def test_the_estimated_error_on_unseen_stretches_is_that_of_fits_without_them():
     x = np.sort(rng.normal(size=(48, 1)), axis=0)
     x_next = x + 0.1 * x**2 + 0.01 * rng.normal(size=x.shape)
     model = sz.create("neural_ode", 1, width=1, scheme="euler")
-    options = {"validation": 0, "penalty": 0, "keep_outliers": True, "freeze": ["*r", "*bias"]}
+    assign(model.network.outer, 0.0)
+    unit = ["network.inner", "network.bias", "network.outer"]
+    options = {"validation": 0, "penalty": 0, "keep_outliers": True, "freeze": unit}
     result = sz.fit(model, sz.Dataset.from_pairs(x, x_next, 1.0), **options)
 
     def errors(fitted, scored):
@@ -74,7 +77,7 @@ def test_the_estimated_error_on_unseen_stretches_is_that_of_fits_without_them():
     unseen = [errors(np.delete(rows, each), each) for each in np.split(rows, 16)]
     expected = np.linalg.norm(unseen) / np.linalg.norm(errors(rows, rows))
     assert expected > 1.2
-    assert optimism(result.solutions[-1], 0.0) == pytest.approx(expected, rel=0.02)
+    assert optimism(result.solutions[-1], 0.0) == pytest.approx(expected, rel=1e-6)
 
 
 def test_six_states_behind_one_measured_one_find_the_true_poles_and_fit_again():

@@ -37,15 +37,16 @@ def numbers(text: str, option: str) -> list[float]:
         raise SympzooError(f"{option} takes numbers between commas, got {text!r}.") from None
 
 
-def assignments(settings: list[str] | None, flag: str) -> dict[str, str]:
-    """The text that each NAME=VALUE gives to its name."""
+def assignments(settings: list[str] | None, flag: str, *, once: bool = False) -> dict[str, str]:
+    """The text that each NAME=VALUE gives to its name. Without `once`, the last one counts."""
     found: dict[str, str] = {}
     for setting in settings or []:
         name, equals, text = map(str.strip, setting.partition("="))
         if not equals:
             raise SympzooError(f"{flag} takes NAME=VALUE, got {setting!r}.")
-        if found.setdefault(name, text) != text:
+        if once and name in found:
             raise SympzooError(f"{flag} gives {name} two values.")
+        found[name] = text
     return found
 
 
@@ -58,9 +59,7 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
         except msgspec.DecodeError:
             return text
 
-    # A later value replaces an earlier one, as with any other option.
-    given = (each for one in settings or [] for each in assignments([one], "--set").items())
-    return {name: parsed(text) for name, text in given}
+    return {name: parsed(text) for name, text in assignments(settings, "--set").items()}
 
 
 def with_flags(message: str) -> str:

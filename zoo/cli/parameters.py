@@ -57,4 +57,4 @@ def _one_each(settings: list[str] | None) -> dict[str, str]:
         raise SympzooError(
             f"--parameter takes one NAME=VALUE, got {setting!r}. Repeat it for each parameter."
         )
-    return assignments(settings, "--parameter")
+    return assignments(settings, "--parameter", once=True)

@@ -27,7 +27,7 @@ _FAST_SAMPLING = 8  # In rows for a radian. A mass on no spring wanders more slo
 _NO_ROW_MATTERS = 200  # In rows for a radian, too. A shift by one row is then 0.5% of a signal.
 _ROUGHLY_RIGHT = 0.1  # Beside a larger error, no detail shows.
 _NO_SWING = 0.7  # A mode with a larger damping ratio has no resonance.
-_DECAYS_IN_A_RECORDING = 5
+_DECAYS_IN_A_RECORDING = 1.5  # In time constants.
 # A faint spring always hides some drift on the recorded path, and pulls wrongly on any other.
 _LEEWAY_OF_NO_SPRING = 1.5
 
