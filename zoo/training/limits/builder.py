@@ -114,7 +114,10 @@ def limited_to_data(
         ends = ends.rows(slice(0))
     tested = tested.at_most(_TESTED_PAIRS_IF_COSTLY if model.costly else _TESTED_PAIRS)
     batch, unit = len(ends.x) or len(tested.x), np.abs(coordinates.units(tested).state)
-    errors = np.abs(first_steps(model, tested, 1, batch=batch)[0] - tested.x_next) / unit
+    if isinstance(model, FlowModel):  # Its residual is that of a scheme, and not of its step.
+        errors = np.abs(first_steps(model, tested, 1, batch=batch)[0] - tested.x_next) / unit
+    else:
+        errors = np.abs(problem.on(tested).terms(problem.start)[:, : problem.errors]) / unit
     method = f"measured on {len(errors)} {'held-out' if held_out else 'training'} steps"
 
     limits = _bounds_around(model, coordinates, coordinates.points, dt_tolerance)
