@@ -77,3 +77,11 @@ def test_outliers_can_be_kept(swing):
 def test_true_states_far_from_the_others_are_kept(seed):
     starts = 0.4 * np.random.default_rng(seed).standard_t(4, (200, 2))
     assert not len(fitted(sz.system("pendulum").trajectories(starts, 0.2, steps=1)).outliers)
+
+
+def test_a_short_fit_of_many_pairs_finds_its_outliers_too():
+    x, x_next, *_ = sz.system("pendulum").sample(6000).pairs()
+    x_next[[5, 4000]] += 0.3
+    model = sz.create("p_sympnet", 2, layers=6, degree=4)
+    with pytest.warns(UserWarning, match="pairs 5, 4000,"):
+        sz.fit(model, sz.Dataset.from_pairs(x, x_next, 0.1), iterations=10)

@@ -20,6 +20,7 @@ from sympzoo.training.solvers.problem import Problem
 from sympzoo.training.solvers.search import Search, blas_threads
 
 _MAX_ROUNDS, _ITERATIONS_OF_A_ROUND, _GAIN_OF_A_ROUND = 8, 3, 1.5
+_ITERATIONS_FOR_A_ROUND = 12  # So that the search adds a quarter at most to a short fit.
 _MOST_NEIGHBOURS, _MOST_NAMED = 2000, 10
 
 
@@ -78,8 +79,12 @@ def misfits(search: Search, problem: Problem, data: Dataset) -> np.ndarray:
     if problem.start.size <= thresholds.MAX_SECOND_ORDER_WEIGHTS:
         # An outlier among the held-out steps makes a poor model seem the best, and hides in its
         # errors.
+        rounds = _MAX_ROUNDS
+        # Among far more steps than weights, an outlier cannot bend the fit and so shows at once.
+        if search.iterations is not None and _thinning(problem) > 1:
+            rounds = min(rounds, search.iterations // _ITERATIONS_FOR_A_ROUND or 1)
         for model in search.finalists():
-            gross, errors = _gross_steps(problem.starting_from(model), search.penalty)
+            gross, errors = _gross_steps(problem.starting_from(model), search.penalty, rounds)
             if gross.any():
                 return _rows_to_blame(data, gross, errors)
     return np.zeros(len(data.t), bool)
@@ -99,14 +104,14 @@ def note_on(data: Dataset, rows: np.ndarray) -> str:
     )
 
 
-def _gross_steps(problem: Problem, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+def _gross_steps(problem: Problem, penalty: float, rounds: int) -> tuple[np.ndarray, np.ndarray]:
     """Marks the steps with gross errors, and gives every step's error in a fit without those.
 
     It fits on without the worst steps and, if a gap then opens above the rest, also with them.
     """
     share, rounding = 2 * thresholds.MAX_OUTLIER_SHARE, np.finfo(problem.dtype).eps ** 0.75
     trimmed, errors = problem, _errors(problem)
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(rounds):
         typical = max(np.median(errors), rounding)
         worst = errors > max(np.quantile(errors, 1 - share), thresholds.GROSS * typical)
         if not worst.any():
@@ -159,13 +164,18 @@ def _improved(
     problem: Problem, steps: np.ndarray, penalty: float, iterations: int, *, always: Any = False
 ) -> Problem:
     """The problem, starting from weights that had a few more iterations on the marked steps."""
-    every = math.ceil(len(problem) / (3 * problem.subsample_size))
+    every = _thinning(problem)
     part = problem.on(problem.take(steps & (np.arange(len(steps)) % every == 0) | always))
     theta, iterates = problem.start, levenberg_marquardt(part, penalty)
     with contextlib.suppress(NotDifferentiableError), blas_threads(problem):
         for better, _ in itertools.islice(iterates, iterations):
             theta = better
     return dataclasses.replace(problem, start=theta)
+
+
+def _thinning(problem: Problem) -> int:
+    """Every so many of its steps are enough to determine the weights."""
+    return max(1, len(problem) // problem.subsample_size)
 
 
 def _errors(problem: Problem) -> np.ndarray:
