@@ -62,7 +62,7 @@ def report(name: str, peer: dict[str, dict[str, float]], ours: dict[str, float])
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True, help="a Python that has phlearn")
-    parser.add_argument("--peer-seconds", type=float, default=120.0, help="for each scheme")
+    parser.add_argument("--peer-seconds", type=float, default=1200.0, help="for each scheme")
     arguments = parser.parse_args()
     jax.config.update("jax_enable_x64", True)
     for name in KERNEL_SIZES:

@@ -91,7 +91,7 @@ def compiled(
             if traces > MOST_KEPT_VERSIONS:
                 traces = 0
                 for each in (nested, large, one_kernel):
-                    each.clear_cache()
+                    each.clear_cache()  # type: ignore[attr-defined]
             if small and on_one_cpu():
                 return one_kernel(*arguments, **keywords)[0]
             return large(*arguments, **keywords)

@@ -52,7 +52,7 @@ def warmup_rows(data: Dataset) -> int:
 
 def hides_only_rates(data: Dataset) -> bool:
     """Whether each hidden state can be the rate of a measured one."""
-    return 2 * np.count_nonzero(data.hidden) <= data.dim
+    return 2 * int(data.hidden.sum()) <= data.dim
 
 
 def filled(data: Dataset, pace: int) -> Dataset:
