@@ -67,7 +67,7 @@ def simulate(model, steps):
 def fit(model, pairs):
     """The second and third iterations, since the first compiles."""
     data = sz.system("fpu", masses=model.dim // 2).sample(pairs, 0.01, region="cube")
-    history = sz.fit(model, data, iterations=3).history
+    history = sz.fit(model, data, iterations=3, check=False).history
     return history[-1].seconds - next(line.seconds for line in history if line.number == 1)
 
 
@@ -116,7 +116,9 @@ def by_command(name, folder):
         x = sz.simulate(sz.load("henon_heiles"), [0.1, 0.2, 0.3, 0], 0.01, steps=rows)
         table = np.column_stack([0.01 * np.arange(rows + 1), x])
         np.savetxt(path, table, delimiter=",", header="t,a,b,c,d", comments="")
-        return command("fit", name, path, "--iterations", 3, "-o", folder / f"fitted{rows}")
+        return command(
+            "fit", name, path, "--iterations", 3, "--no-check", "-o", folder / f"fitted{rows}"
+        )
 
     return {
         "`info`": [command("info", saved)],
