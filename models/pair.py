@@ -41,7 +41,11 @@ class Pair(NamedTuple):
 
     def at_most(self, count: int, seed: int = 0) -> "Pair":
         """A random sample of many steps."""
-        return self.rows(np.random.default_rng(seed).permutation(len(self.x))[:count])
+        return self.rows(self.random_rows(count, seed))
+
+    def random_rows(self, count: int, seed: int = 0) -> np.ndarray:
+        """Which steps `at_most` takes."""
+        return np.random.default_rng(seed).permutation(len(self.x))[:count]
 
     def astype(self, dtype: np.dtype) -> "Pair":
         return jax.tree.map(lambda column: column.astype(dtype), self)

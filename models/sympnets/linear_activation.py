@@ -1,6 +1,6 @@
 """The LA-SympNet: linear shears, with activations between them."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import jax.numpy as jnp
 import msgspec
@@ -49,10 +49,11 @@ class LASympNet(GeneralSympNet):
     def stacks(self) -> tuple[OneSided, ...]:
         n, layers = self.dim // 2, self.config.layers
         biases = jnp.pad(self.biases[...], ((0, max(0, self.config.sublayers - 2)), (0, 0), (0, 0)))
-        # Large matrices are unpacked one at a time, so that each is used while it is in the cache.
-        quadratics: list[Any] = [*map(PackedQuadratic, self.triangles[...], biases)]
+        quadratics: list[Quadratic | PackedQuadratic]
         if n <= _MOST_UNPACKED_AT_ONCE:
             quadratics = [*map(Quadratic, unpacked(self.triangles[...], n), biases)]
+        else:  # One at a time, so that each is used while it is in the cache.
+            quadratics = [*map(PackedQuadratic, self.triangles[...], biases)]
         shears = [OneSided(np.full(layers, i % 2 == 1), each) for i, each in enumerate(quadratics)]
         # No activation follows the last block.
         amplitudes = jnp.pad(self.amplitudes[...], ((0, 1), (0, 0)))

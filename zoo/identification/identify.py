@@ -12,7 +12,7 @@ import numpy as np
 from sympzoo.data.dataset import Dataset
 from sympzoo.identification.ladders import Change, Ladder, ladders
 from sympzoo.identification.structure import Structure
-from sympzoo.identification.trials import FEW_STEPS, Trial, tried
+from sympzoo.identification.trials import Trial, is_short, tried
 from sympzoo.models import checks
 from sympzoo.models.errors import SympzooError, unknown
 from sympzoo.training.fitting import FitResult
@@ -203,7 +203,7 @@ class _Climb:
     def _step(self, structure: Structure, change: str) -> Trial:
         """On a short recording the seeds scatter widely, so the median one stands for them."""
         before, trial = self.best, self._try(structure, change, self.seed)
-        if len(self.data) <= FEW_STEPS and math.isfinite(trial.error):
+        if is_short(self.data) and math.isfinite(trial.error):
             trial = _median(self._restarts(trial, _SEEDS_IF_SHORT))
             self.best = min(before or trial, trial, key=lambda each: each.cost)
         return trial

@@ -9,7 +9,7 @@ import numpy as np
 from sympzoo.data.dataset import Dataset
 from sympzoo.data.signals import rows_per_radian
 from sympzoo.identification.structure import Structure
-from sympzoo.identification.trials import FEW_STEPS, Trial
+from sympzoo.identification.trials import Trial, is_short
 from sympzoo.training import thresholds
 from sympzoo.training.recordings.subspace import LinearModel
 
@@ -119,7 +119,7 @@ def ladders(
         clipped = as_states if "(" in as_states.get("output", "") and dim >= channels else {}
         changes = [] if data.dim else [Change({}, more_states=1)]
         changes += [*timing, Change({"activation": "softplus"})]
-        changes += [Change({"width": 16 if len(data) > FEW_STEPS else 4}), *last]
+        changes += [Change({"width": 4 if is_short(data) else 16}), *last]
         return Ladder(first("neural_ode", dim, width=8, **clipped), changes, 1 if data.dim else 2)
 
     resonances = poles[(poles.imag > 0) & (-poles.real < _NO_SWING * np.abs(poles))]

@@ -18,8 +18,7 @@ from sympzoo.training.scoring.cross_validation import optimism
 from sympzoo.training.scoring.forecasting import Forecast, forecast
 from sympzoo.training.scoring.residuals import whitening_filter
 
-FEW_STEPS = 2000
-"""A recording of so few cannot spare any, so its fits take all rows and a stronger penalty."""
+_FEW_STEPS = 2000
 _ON_ALL_ROWS = {"validation": 0, "penalty": 30}
 
 _PRICE_OF_SIZE, _FREE_WEIGHTS = 0.1, 10  # Ten times the weights must cut the error by a fifth.
@@ -54,17 +53,23 @@ class Trial:
     @property
     def cost(self) -> float:
         """What `identify` minimises: the error, with a price on size."""
-        is_short = _ON_ALL_ROWS.items() <= self.structure.of_fit.items()
-        size = (self.weights + _FREE_WEIGHTS) ** (_PRICE_IF_SHORT if is_short else _PRICE_OF_SIZE)
+        on_all_rows = _ON_ALL_ROWS.items() <= self.structure.of_fit.items()
+        price = _PRICE_IF_SHORT if on_all_rows else _PRICE_OF_SIZE
+        size = (self.weights + _FREE_WEIGHTS) ** price
         return max(self.error, thresholds.GOOD_ENOUGH) * size
+
+
+def is_short(data: Dataset) -> bool:
+    """Such a recording cannot spare any rows, so its fits take them all, and a stronger penalty."""
+    return len(data) <= _FEW_STEPS
 
 
 def tried(
     structure: Structure, change: str, data: Dataset, *, seed: int, fit_seed: int, seconds: float
 ) -> Trial:
     """Every fit with one `fit_seed` holds out the same rows."""
-    began, is_short = time.monotonic(), len(data) <= FEW_STEPS
-    structure = structure.having(**_ON_ALL_ROWS) if is_short else structure
+    began = time.monotonic()
+    structure = structure.having(**_ON_ALL_ROWS) if is_short(data) else structure
     try:
         model = structure.model_for(data, seed)
         with warnings.catch_warnings(action="ignore"):  # Only the winner's warnings matter.
@@ -77,7 +82,7 @@ def tried(
                 **structure.of_fit,
             )
         (error, is_final), weights = _held_out_error(result), weight_count(model)
-        if is_short and math.isfinite(error):
+        if is_short(data) and math.isfinite(error):
             error *= optimism(result.solutions[-1], _ON_ALL_ROWS["penalty"])
     except SympzooError as fault:
         spent = time.monotonic() - began
@@ -102,7 +107,7 @@ def _held_out_error(result: FitResult) -> tuple[float, bool]:
     # A geometric mean lets quiet stretches count, and lets no chaotic one decide alone.
     squares = np.split(_squared_errors(ahead, deviation), ahead.starts[1:] + 1)
     error = math.exp(np.nanmean([np.log(_root_mean(each)) for each in squares]))
-    is_held_out = outliers.like(data, result.held_out, np.ones(len(result.held_out.t), bool))
+    is_held_out = outliers.like(data, result.held_out)
     drift = _root_mean(_squared_errors(whole, deviation)[is_held_out])
     error = error if data.u is None or np.isnan(drift) else math.sqrt(error * drift)
     run = ahead if data.u is None else whole

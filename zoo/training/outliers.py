@@ -30,8 +30,8 @@ def without(data: Dataset, rows: np.ndarray) -> Dataset:
     return dataclasses.replace(data, x=np.where(rows[:, None], np.nan, data.x), y=y)
 
 
-def like(data: Dataset, other: Dataset, rows: np.ndarray) -> np.ndarray:
-    """Marks the rows that have the time and the values of the marked rows of another dataset."""
+def like(data: Dataset, other: Dataset, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Marks the rows that have the time and the values of these rows of another dataset."""
 
     def records(data: Dataset) -> np.ndarray:
         table = np.nan_to_num(np.column_stack([data.t, data.measured]))

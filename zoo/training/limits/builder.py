@@ -103,8 +103,9 @@ def limited_to_data(
     """
     coordinates, problem = Coordinates(model, pairs), problem.starting_from(model)
     tested = held_out or pairs
+    terms = problem.on(tested).terms(problem.start)
     # A fit on windows averages out the noise that the error of a single step is full of.
-    mean_square = problem.score(problem.on(tested).terms(problem.start)).relative / window
+    mean_square = problem.score(terms).relative / window
     error = float(np.sqrt(np.clip(mean_square, np.finfo(model.dtype).eps ** 2, 1.0)))
     aim, spread = max(_ERROR_FACTOR * error, _ERROR_FLOOR), model.spread_of(coordinates.own.x)
 
@@ -112,12 +113,13 @@ def limited_to_data(
     shortfall = _SHORTFALL_BESIDE_RUNS if len(ends.x) and window == 1 else _SHORTFALL
     if model.uses_time or model.input_count or not _is_shaped(model) or model.dim > _LONGEST_RUN_ON:
         ends = ends.rows(slice(0))
-    tested = tested.at_most(_TESTED_PAIRS_IF_COSTLY if model.costly else _TESTED_PAIRS)
+    some = tested.random_rows(_TESTED_PAIRS_IF_COSTLY if model.costly else _TESTED_PAIRS)
+    tested = tested.rows(some)
     batch, unit = len(ends.x) or len(tested.x), np.abs(coordinates.units(tested).state)
     if isinstance(model, FlowModel):  # Its residual is that of a scheme, and not of its step.
         errors = np.abs(first_steps(model, tested, 1, batch=batch)[0] - tested.x_next) / unit
     else:
-        errors = np.abs(problem.on(tested).terms(problem.start)[:, : problem.errors]) / unit
+        errors = np.abs(terms[some, : problem.errors]) / unit
     method = f"measured on {len(errors)} {'held-out' if held_out else 'training'} steps"
 
     limits = _bounds_around(model, coordinates, coordinates.points, dt_tolerance)

@@ -70,7 +70,7 @@ class Leverage:
         """Each step's derivative along each change of the weights: (pairs, states, changes)."""
         # Where a step from a probe ends is not known, so every step is judged by its start.
         problem = self._problem.on(pairs._replace(x_next=pairs.x))
-        factors = np.append(1 / problem.spread, np.zeros(problem.penalties))
+        factors = problem.error_factors
         result = np.zeros((len(problem) * len(factors), directions.shape[1]))
         for rows, block in problem.jacobians(problem.start, factors):
             result[rows] = block.take(self._weights, axis=1) @ directions

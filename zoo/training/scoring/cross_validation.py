@@ -21,7 +21,7 @@ def optimism(solution: Solution, penalty: float) -> float:
     """The factor by which the RMS error on the training data understates that on new data."""
     problem, theta = solution
     terms = problem.terms(theta)
-    factors = np.append(1 / problem.spread, np.zeros(problem.penalties))
+    factors = problem.error_factors
     jacobian = np.concatenate([block for _, block in problem.jacobians(theta, factors)])
     residuals = (terms * factors).ravel()
     decay = penalty * problem.score(terms).relative * problem.decay_at(theta)

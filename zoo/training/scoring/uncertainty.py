@@ -71,7 +71,7 @@ def _covariance(
     problem: Problem, theta: np.ndarray, gradients: np.ndarray, channels: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of the constants with these gradients; and which can move with no effect on the residuals."""
-    factors = np.append(1 / problem.spread, np.zeros(problem.penalties))
+    factors = problem.error_factors
     gram: Any = sum(block.T @ block for _, block in problem.jacobians(theta, factors))
     sizes = np.sqrt(gram.diagonal())
     sizes = np.maximum(sizes, _FAINTEST_WEIGHT * sizes.max() or 1.0)[:, None]

@@ -135,6 +135,11 @@ class Problem:
     def __len__(self) -> int:
         return len(jax.tree.leaves(self.samples)[0])
 
+    @property
+    def error_factors(self) -> np.ndarray:
+        """The factors on `terms` that make each error relative, and leave the penalties out."""
+        return np.append(1 / self.spread, np.zeros(self.penalties))
+
     def on(self, samples: Any) -> Self:
         """The same problem on other samples, with nothing more to compile."""
         samples = jax.tree.map(lambda column: np.asarray(column, self.dtype), samples)
